@@ -1,0 +1,3 @@
+from jobglass.cli import main
+
+main(prog_name="jobglass")

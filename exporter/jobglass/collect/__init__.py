@@ -1,0 +1,1 @@
+"""Pollers, the snapshot that they build, and the health of each source."""

@@ -1,0 +1,1 @@
+"""Flags, cost, forecasts, diagnosis and advice: pure functions over the model."""

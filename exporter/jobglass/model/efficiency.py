@@ -1,0 +1,59 @@
+"""Both halves of each efficiency ratio. History stores them, and roll-ups divide their sums."""
+
+from typing import NamedTuple
+
+from jobglass.model.job import Job, Usage
+from jobglass.model.states import State
+
+
+class Ratio(NamedTuple):
+    used: float
+    allocated: float
+
+    @property
+    def value(self) -> float:
+        return self.used / self.allocated
+
+    @property
+    def unused(self) -> float:
+        return max(0.0, self.allocated - self.used)
+
+
+def _ratio(used: float | None, allocated: float | None) -> Ratio | None:
+    return Ratio(used, allocated) if used is not None and allocated else None
+
+
+def _measured_seconds(job: Job, usage: Usage) -> float:
+    return usage.measured_seconds or job.elapsed_seconds or 0
+
+
+def cpu_ratio(job: Job) -> Ratio | None:
+    """CPU seconds used and allocated."""
+    usage = job.usage
+    return usage and _ratio(usage.cpu_seconds, _measured_seconds(job, usage) * (job.cpus or 0))
+
+
+def gpu_ratio(job: Job) -> Ratio | None:
+    """GPU seconds busy and allocated."""
+    usage = job.usage
+    return usage and _ratio(usage.gpu_seconds, _measured_seconds(job, usage) * (job.gpus or 0))
+
+
+def memory_ratio(job: Job) -> Ratio | None:
+    """Bytes at the peak and bytes allocated. Weigh both by the run time before adding jobs up."""
+    return job.usage and _ratio(job.usage.peak_memory_bytes, job.memory_bytes)
+
+
+def time_limit_ratio(job: Job) -> Ratio | None:
+    """Seconds run and seconds asked for."""
+    return _ratio(job.elapsed_seconds, job.time_limit_seconds) if job.start_time else None
+
+
+def value(ratio: Ratio | None) -> float | None:
+    return None if ratio is None else ratio.value
+
+
+def wait_seconds(job: Job, now: float) -> int | None:
+    """Time spent able to start but not started, which leaves out holds where that is known."""
+    until = job.start_time or (int(now) if job.state is State.PENDING else None)
+    return None if until is None else max(0, until - (job.eligible_time or job.submit_time))

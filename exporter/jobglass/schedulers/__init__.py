@@ -1,0 +1,1 @@
+"""One package for each scheduler, behind one Protocol. No dialect leaks past this folder."""
