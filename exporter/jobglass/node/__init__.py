@@ -1,0 +1,1 @@
+"""The compute-node agent. It starts without importing the server's dependencies."""
