@@ -16,6 +16,7 @@ class JobFilter(Struct, frozen=True, kw_only=True):
     reasons: frozenset[Reason] | None = None
     exit_reasons: frozenset[ExitReason] | None = None
     flags: frozenset[Flag] | None = None  # at least one of these
+    ended: bool | None = None  # False for active jobs alone, True for ended jobs alone
     array_id: str | None = None
     node: str | None = None
     text: str | None = None  # in the id, name, user, project or queue, ignoring case

@@ -5,6 +5,9 @@ import secrets
 from pathlib import Path
 
 from jobglass.errors import JobglassError
+from jobglass.settings.schema import Settings
+
+TOKEN_VARIABLE = "JOBGLASS_GRAFANA_TOKEN"
 
 
 def read_secret(path: str | Path) -> str:
@@ -28,3 +31,12 @@ def ensure_secret(path: Path) -> str:
     except OSError as error:
         raise JobglassError(f"cannot write {path}: {error.strerror}") from None
     return read_secret(path)
+
+
+def grafana_token(settings: Settings, data_dir: Path, *, create: bool = False) -> str:
+    """The API's bearer token: from the environment, else its file, else the data folder."""
+    if token := os.environ.get(TOKEN_VARIABLE, "").strip():
+        return token
+    if settings.access.token_file:
+        return read_secret(settings.access.token_file)
+    return (ensure_secret if create else read_secret)(data_dir / "token")

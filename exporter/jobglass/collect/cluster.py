@@ -1,0 +1,147 @@
+"""One cluster: its scheduler, the pollers that read it, and the snapshot that they keep."""
+
+import dataclasses
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from jobglass.collect.health import SourceHealth
+from jobglass.collect.live_usage import LiveUsage
+from jobglass.collect.on_demand import OnDemand
+from jobglass.collect.poller import Poller
+from jobglass.collect.recorder import Recorder
+from jobglass.collect.snapshot import Listing, Snapshot
+from jobglass.insight.flags import flags_of, long_key
+from jobglass.model import Batch, Job, Reason, Rejected, State
+from jobglass.schedulers.calls import calls_for
+from jobglass.schedulers.protocol import Ability, Context, Scheduler
+from jobglass.settings import Settings
+
+T = TypeVar("T")
+
+Read = Callable[[], list[Rejected]]
+
+
+class Cluster:
+    def __init__(
+        self,
+        settings: Settings,
+        context: Context,
+        scheduler: Scheduler,
+        recorder: Recorder,
+        on_change: Callable[[], None],
+    ) -> None:
+        self.settings = context.cluster
+        self.name = context.cluster.name
+        self.scheduler = scheduler
+        self.snapshot = Snapshot(cluster=self.name)
+        self.usage = LiveUsage(settings, self.settings, scheduler)
+        self._context, self._recorder, self._on_change = context, recorder, on_change
+        self._flag_settings = settings.flags
+        self._on_demand = OnDemand()
+        self._listed: list[Job] = []
+        self._lock = threading.RLock()
+        self.pollers = {
+            source: Poller(self.name, source, read, every, self.settings.interval, context.clock)
+            for source, read, every in self._sources()
+        }
+
+    def health(self) -> dict[str, SourceHealth]:
+        polled = {source: poller.health for source, poller in self.pollers.items()}
+        return polled | dict(self._recorder.report(self.name).health)
+
+    def calls(self) -> dict[str, int]:
+        """Scheduler calls so far, by source."""
+        counts = dict.fromkeys(self.pollers, 0) | self._context.calls.totals()
+        return counts | dict(self._recorder.report(self.name).calls)
+
+    def ask(self, source: str, key: Hashable, fetch: Callable[[], T]) -> T:
+        """Calls the scheduler about one job, through a cache and a rate limit.
+
+        Viewers share the cache, so check their rights outside `fetch`.
+        """
+        with calls_for(source):
+            return self._on_demand.ask((source, key), fetch)
+
+    def refresh(self) -> None:
+        """Reads the queue ahead of time, after a job was acted on."""
+        self._on_demand.forget()
+        self.pollers["queue"].wake()
+
+    def _sources(self) -> Iterator[tuple[str, Read, float]]:
+        scheduler, often, seldom = (
+            self.scheduler,
+            self.settings.interval,
+            self.settings.slow_interval,
+        )
+        yield "queue", self._read_queue, often
+        yield "info", self._read_info, seldom
+        for ability, source, part, read, every in (
+            (Ability.NODES, "nodes", "nodes", scheduler.nodes, often),
+            (Ability.QUEUES, "queues", "queues", scheduler.queues, seldom),
+            (Ability.PRIORITIES, "priorities", "priorities", scheduler.priorities, seldom),
+            (Ability.SHARES, "shares", "shares", scheduler.shares, seldom),
+            (Ability.LICENCES, "licences", "scheduler_licences", scheduler.licences, seldom),
+        ):
+            if ability in scheduler.abilities:
+                yield source, self._storing(part, read), every
+        for source in self.usage.sources:
+            yield source, self._reading_usage(source), often
+
+    def _storing(self, part: str, read: Callable[[], Batch[Any]]) -> Read:
+        def store() -> list[Rejected]:
+            batch = read()
+            self._publish(**{part: tuple(batch.records)})
+            return batch.rejected
+
+        return store
+
+    def _read_info(self) -> list[Rejected]:
+        self._publish(info=self.scheduler.info())
+        return []
+
+    def _read_queue(self) -> list[Rejected]:
+        now = self._context.clock()
+        batch = self.scheduler.jobs()
+        unreadable = frozenset(record.run_id for record in batch.rejected if record.run_id)
+        with self._lock:
+            first = self.snapshot.as_of is None
+            self._listed = batch.records
+            listing = Listing(self._with_usage_and_flags(now), now)
+            self._recorder.observe(self.name, listing.by_attempt, unreadable, now)
+            self._publish(listing=listing)
+        if first:
+            for source in self.usage.sources:
+                self.pollers[source].wake()
+        return batch.rejected
+
+    def _reading_usage(self, source: str) -> Read:
+        def read() -> list[Rejected]:
+            now = self._context.clock()
+            if self.usage.read(source, self.snapshot.listing.running, now):
+                with self._lock:
+                    jobs = self._with_usage_and_flags(now)
+                    self._publish(listing=Listing(jobs, self.snapshot.as_of))
+            return []
+
+        return read
+
+    def _with_usage_and_flags(self, now: float) -> Iterator[Job]:
+        long_after = self._recorder.report(self.name).long_after
+        usage_of = self.usage.current(self._listed, now)
+        pending, flagged = State.PENDING, (Reason.DEPENDENCY, Reason.DEPENDENCY_NEVER)
+        for job in self._listed:
+            if job.state is not pending or job.reason in flagged:  # most jobs skip all this
+                if usage := usage_of.get(job.attempt):
+                    job = replace(job, usage=usage)
+                long = long_after.get(long_key(job)) if long_after else None
+                if flags := flags_of(job, self._flag_settings, long):
+                    job = replace(job, flags=flags)
+            yield job
+
+    def _publish(self, **parts: Any) -> None:
+        with self._lock:
+            self.snapshot = dataclasses.replace(self.snapshot, **parts)
+        self._on_change()
