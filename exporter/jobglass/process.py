@@ -38,6 +38,7 @@ def stream(
     max_bytes: int | None = MAX_OUTPUT_BYTES,
     name: str | None = None,
     per_chunk: bool = False,
+    stdin: int = subprocess.DEVNULL,
 ) -> Generator[bytes, None, None]:
     """Yields standard output as it comes. Closing the generator ends the program.
 
@@ -50,7 +51,7 @@ def stream(
             argv,
             env=env,
             cwd="/",
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
