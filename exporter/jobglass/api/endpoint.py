@@ -11,7 +11,7 @@ import msgspec
 from flask import Request, current_app
 from msgspec import Meta, Struct
 from werkzeug.datastructures import MultiDict
-from werkzeug.exceptions import BadRequest, Forbidden, NotFound, Unauthorized
+from werkzeug.exceptions import BadRequest, Unauthorized
 
 from jobglass.api.access import Access, Viewer
 from jobglass.collect.cluster import Cluster
@@ -59,11 +59,11 @@ class JobQuery(Struct, frozen=True, kw_only=True):
 class Explained(JobglassError):
     """An expected state, such as no job chosen yet. The text is for the viewer."""
 
-    status = NotFound.code
+    status = 404
 
 
 class Denied(Explained):
-    status = Forbidden.code
+    status = 403
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ def parse_query(args: MultiDict[str, str], kind: type[Query]) -> Query:
         if values and (text := values[0].strip()):
             if "\0" in text:
                 raise BadRequest(f"{name}: holds a NUL character")
-            given[name] = text
+            given[name] = "*" if text == ".*" and name != "q" else text
     try:
         return msgspec.convert(given, kind, strict=False)
     except msgspec.ValidationError as error:
@@ -180,9 +180,9 @@ def parse_query(args: MultiDict[str, str], kind: type[Query]) -> Query:
 
 
 def names(text: str) -> frozenset[str] | None:
-    """A comma list; None for all."""
+    """A comma list; None for all. `.*` lets one variable feed both PromQL and the API."""
     found = frozenset(name.strip() for name in text.split(",")) - {""}
-    return None if "*" in found or not found else found
+    return None if found & {"*", ".*"} or not found else found
 
 
 def moment(seconds: float | None) -> datetime | None:

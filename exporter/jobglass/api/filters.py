@@ -26,7 +26,7 @@ class ScopeQuery(ClusterQuery, frozen=True, kw_only=True):
 
 
 class FilterQuery(ScopeQuery, frozen=True, kw_only=True):
-    state: Annotated[str, Meta(description="A comma list of states, `active` or `recent`.")] = "*"
+    state: Annotated[str, Meta(description="A comma list of states, `active` or `ended`.")] = "*"
     reason: Names = "*"
     exit_reason: Names = "*"
     flag: Annotated[str, Meta(description="A comma list of flags, or `any`.")] = "*"
@@ -43,6 +43,7 @@ class FilterQuery(ScopeQuery, frozen=True, kw_only=True):
 class JobsQuery(FilterQuery, frozen=True, kw_only=True):
     limit: Limit = 500
     offset: Offset = 0
+    page: Annotated[int, Meta(ge=1, le=10_000, description="Skips whole pages of `limit`.")] = 1
 
 
 def users_of(call: Call, text: str) -> frozenset[str] | None:
@@ -92,8 +93,8 @@ def job_sort(query: FilterQuery) -> Sort | None:
 
 
 def _states(text: str) -> tuple[frozenset[State] | None, bool | None]:
-    if text in ("active", "recent"):
-        return None, text == "recent"
+    if text in ("active", "ended"):
+        return None, text == "ended"
     return _members("state", text, State), None
 
 

@@ -120,7 +120,8 @@ class Cluster:
     def _reading_usage(self, source: str) -> Read:
         def read() -> list[Rejected]:
             now = self._context.clock()
-            if self.usage.read(source, self.snapshot.listing.running, now):
+            started = [job for job in self.snapshot.jobs if job.start_time]
+            if self.usage.read(source, started, now):
                 with self._lock:
                     jobs = self._with_usage_and_flags(now)
                     self._publish(listing=Listing(jobs, self.snapshot.as_of))

@@ -6,7 +6,7 @@ from itertools import chain
 from msgspec.structs import asdict, replace
 
 from jobglass.collect.usage import AgentUsage
-from jobglass.model import Job, Usage
+from jobglass.model import Job, State, Usage
 from jobglass.schedulers.protocol import Ability, Scheduler
 from jobglass.settings import ClusterSettings, Settings
 
@@ -55,6 +55,7 @@ class LiveUsage:
 
     def _poll(self, running: Sequence[Job], now: float) -> dict[str, Usage]:
         """Asks about the jobs that have waited longest for their turn."""
+        running = [job for job in running if job.state is State.RUNNING]
         asked = self._asked = {job.attempt: self._asked.get(job.attempt, 0) for job in running}
         turn = sorted(running, key=lambda job: (asked[job.attempt], -(job.cpus or 0)))
         del turn[self._budget :]

@@ -35,7 +35,8 @@ class Site:
         self.changed = threading.Event()  # set whenever a snapshot is replaced
         self.clusters: dict[str, Cluster] = {}
         for cluster in settings.clusters:
-            context = Context(cluster, data_dir, as_user=as_user(settings), clock=clock)
+            rights = as_user(settings, cluster.name)
+            context = Context(cluster, data_dir, as_user=rights, clock=clock)
             self.clusters[cluster.name] = Cluster(
                 settings, context, make(context), self.recorder, self.changed.set
             )

@@ -7,9 +7,6 @@ from jobglass.schedulers.protocol import Context, Scheduler
 SCHEDULERS = {
     "slurm": "jobglass.schedulers.slurm:Slurm",
     "gridengine": "jobglass.schedulers.gridengine:GridEngine",
-    "lsf": "jobglass.schedulers.lsf:Lsf",
-    "hpcpack": "jobglass.schedulers.hpcpack:HpcPack",
-    "yarn": "jobglass.schedulers.yarn:Yarn",
     "simulated": "jobglass.schedulers.simulated:Simulated",
 }
 

@@ -20,7 +20,6 @@ from jobglass.settings.values import Duration, split_address
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000  # aliases could otherwise multiply a small file without end
-SYSTEM_FILE = Path("/etc/jobglass/jobglass.yaml")
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _MERGE, _NULL = "tag:yaml.org,2002:merge", "tag:yaml.org,2002:null"

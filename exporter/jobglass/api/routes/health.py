@@ -20,13 +20,7 @@ class HealthRow(Struct, kw_only=True):
     error: str | None
 
 
-class AgeRow(Struct, kw_only=True):
-    age_seconds: float | None  # of the oldest queue listing; null if one was never read
-    stale: int  # 1 or 0
-    status: str  # in words, naming what is stale or down
-
-
-def health_rows(site: Site, clusters: frozenset[str] | None, *, errors: bool) -> list[HealthRow]:
+def health_rows(site: Site, clusters: frozenset[str] | None) -> list[HealthRow]:
     now = site.clock()
     return [
         HealthRow(
@@ -38,7 +32,7 @@ def health_rows(site: Site, clusters: frozenset[str] | None, *, errors: bool) ->
             age_seconds=state.last_success and round(max(0, now - state.last_success), 1),
             duration_seconds=state.duration_seconds and round(state.duration_seconds, 3),
             rejected=state.rejected,
-            error=state.error if errors else None,
+            error=state.error,
         )
         for cluster in site.among(clusters)
         for source, state in cluster.health().items()
@@ -48,21 +42,4 @@ def health_rows(site: Site, clusters: frozenset[str] | None, *, errors: bool) ->
 @endpoint("/health")
 def health(call: Call, query: ClusterQuery) -> Page[HealthRow]:
     """Every source of every cluster."""
-    return Page(health_rows(call.site, names(query.cluster), errors=True))
-
-
-@endpoint("/health/age")
-def age(call: Call, query: ClusterQuery) -> Page[AgeRow]:
-    """One row for a dashboard's corner: the age of the data, and whether to trust it."""
-    rows = health_rows(call.site, names(query.cluster), errors=False)
-    queues = [row for row in rows if row.source == "queue"]
-    limit = call.site.settings.alerts.stale_after
-    stale = [row.cluster for row in queues if not row.up or (row.age_seconds or 0) > limit]
-    down = [f"{row.cluster} {row.source}" for row in rows if not row.up]
-    ages = [row.age_seconds for row in queues if row.age_seconds is not None]
-    if stale:
-        status = "STALE: " + ", ".join(stale)
-    else:
-        status = "DOWN: " + ", ".join(down) if down else "Live"
-    oldest = max(ages) if ages and len(ages) == len(queues) else None
-    return Page([AgeRow(age_seconds=oldest, stale=int(bool(stale)), status=status)])
+    return Page(health_rows(call.site, names(query.cluster)))

@@ -12,5 +12,6 @@ def jobs(call: Call, query: JobsQuery) -> Page[JobRow]:
     `from` and `to` filter ended jobs, by default to the last two days. Active jobs always pass.
     """
     selection = call.site.select(job_filter(call, query))
-    found, total = selection.page(job_sort(query), query.limit, query.offset)
+    offset = query.offset + (query.page - 1) * query.limit
+    found, total = selection.page(job_sort(query), query.limit, offset)
     return Page([job_row(call, job) for job in found], total, warning=selection.warning)

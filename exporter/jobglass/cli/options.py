@@ -1,0 +1,68 @@
+"""Options that several commands share, and the settings that they add up to."""
+
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from jobglass.errors import JobglassError
+from jobglass.schedulers.registry import SCHEDULERS, detect_schedulers
+from jobglass.settings import ClusterSettings, Settings
+from jobglass.settings.loader import load_settings
+from jobglass.settings.values import split_address
+
+
+def _address(_context: click.Context, _parameter: click.Parameter, value: str | None) -> str | None:
+    if value is not None:
+        try:
+            split_address(value)
+        except ValueError as error:
+            raise click.BadParameter(f"expected {error}") from None
+    return value
+
+
+config_option = click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    envvar="JOBGLASS_CONFIG",
+    metavar="FILE",
+    help="The settings file. Default: $JOBGLASS_CONFIG, else the scheduler found on PATH.",
+)
+listen_option = click.option(
+    "--listen", callback=_address, metavar="HOST:PORT", help="Default: 127.0.0.1:9750."
+)
+data_dir_option = click.option(
+    "--data-dir",
+    type=click.Path(file_okay=False, resolve_path=True),
+    metavar="DIR",
+    help="Where the token and the history are kept.",
+)
+
+
+def settings_from(
+    config: Path | None, *, listen: str | None = None, data_dir: str | None = None
+) -> Settings:
+    """The file's settings, with the flags laid over them."""
+    settings = load_settings(config) if config else Settings()
+    for index, cluster in enumerate(settings.clusters):
+        if cluster.scheduler not in SCHEDULERS:
+            raise JobglassError(
+                f"{config}: clusters[{index}].scheduler: expected one of "
+                f"{', '.join(SCHEDULERS)}, but found {cluster.scheduler!r}"
+            )
+    return replace(
+        settings, listen=listen or settings.listen, data_dir=data_dir or settings.data_dir
+    )
+
+
+def with_clusters(settings: Settings) -> Settings:
+    """With none in the settings, one cluster for each scheduler on PATH, named after it."""
+    if settings.clusters:
+        return settings
+    found = tuple(ClusterSettings(name=name, scheduler=name) for name in detect_schedulers())
+    if not found:
+        raise JobglassError(
+            "no scheduler found on PATH. Name one in a settings file (`jobglass init`), "
+            "or try `jobglass demo`, which needs none."
+        )
+    return replace(settings, clusters=found)

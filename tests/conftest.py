@@ -1,0 +1,51 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import Server
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--labs", action="store_true", help="also run real schedulers; this adds system accounts"
+    )
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--labs"):
+        for item in items:
+            if item.get_closest_marker("lab"):
+                item.add_marker(pytest.mark.skip("adds system accounts: make test ARGS=--labs"))
+
+
+def _fail_a_skip(config, report):
+    if report.skipped and config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"skipped, with --no-skips: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _fail_a_skip(item.config, (yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _fail_a_skip(collector.config, (yield))
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """One running `jobglass demo` for every test that only reads."""
+    with Server(tmp_path_factory.mktemp("demo"), command=["demo"]) as server:
+        yield server
