@@ -1,0 +1,1 @@
+"""Where each scheduler keeps its jobs on a node. The agent tries them all in every sample."""
