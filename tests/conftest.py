@@ -3,6 +3,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import Server
 
+pytest.register_assert_rewrite("tests.schedulers.contract")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

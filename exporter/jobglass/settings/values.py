@@ -23,8 +23,8 @@ class Duration(float):
     def __str__(self) -> str:
         for unit in "dhm":
             if self and self % _UNITS[unit] == 0:
-                return f"{self / _UNITS[unit]:g}{unit}"
-        return f"{float(self):g}s"
+                return f"{self / _UNITS[unit]:.15g}{unit}"
+        return f"{float(self):.15g}s"
 
 
 def split_address(text: str) -> tuple[str, int]:
