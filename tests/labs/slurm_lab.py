@@ -33,7 +33,7 @@ class Truth(NamedTuple):
 
 
 class SlurmLab:
-    """Nodes n1 and n2, partitions batch and short, and users labuser1 and labuser2."""
+    """Nodes n1 and n2, partitions batch and short, users labuser1, labuser2 and labadmin."""
 
     def __init__(self, directory, port=None):
         self.directory = Path(directory)
