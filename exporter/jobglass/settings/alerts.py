@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from jobglass.settings.values import Amount, Count, Duration, Fraction
+from jobglass.settings.values import Amount, Count, Duration, Fraction, Url
 
 
 class AlertSettings(Struct, frozen=True, kw_only=True):
@@ -50,3 +50,5 @@ class AlertSettings(Struct, frozen=True, kw_only=True):
     project_waste_cpu_hours: Amount = 5000
     """The same for one project."""
     waste_for: Duration = Duration(900)
+    runbook_url: Url | None = None
+    """A site's own copy of the runbooks. Unset, alerts link to `/runbooks` below `public_url`."""
