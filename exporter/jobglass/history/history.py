@@ -20,6 +20,7 @@ from jobglass.model import Job, JobFilter, Sort
 Resource = Literal["cpu", "memory", "gpu"]
 
 MAX_ATTEMPTS = 1000
+MAX_RECENT = 200_000
 _STREAMED_AT_ONCE = 1000
 _FEW_ENOUGH_TO_SORT = 50_000
 
@@ -75,6 +76,13 @@ class History:
         where = [jobs.c.job_id == key(job_id), jobs.c.cluster == key(cluster)]
         with self.database.reading() as connection:
             return _first(connection, where, ordering(None), MAX_ATTEMPTS)
+
+    def ended_since(self, cluster: str, since: int) -> set[str]:
+        """The attempts that ended lately: the newest MAX_RECENT of them at most."""
+        where = jobs.c.end_time >= since, jobs.c.cluster == cluster
+        query = sa.select(jobs.c.attempt).where(*where).order_by(jobs.c.end_time.desc())
+        with self.database.reading() as connection:
+            return {row[0] for row in fetch(connection, query.limit(MAX_RECENT))}
 
     def earlier_runs(self, job: Job, limit: int) -> list[Job]:
         """The same user's runs of that name that ended before this one, the newest first.

@@ -57,7 +57,8 @@ def _merge_usage(best: Job, other: Job) -> Usage | None:
 
     # Accounting can lose the CPU time of processes that were killed.
     lost = best.state is not State.COMPLETED and (theirs.cpu_seconds or 0) > (ours.cpu_seconds or 0)
-    cpu_job = other if lost or (ours.cpu_seconds is None and theirs.cpu_seconds is not None) else best
+    only_theirs = ours.cpu_seconds is None and theirs.cpu_seconds is not None
+    cpu_job = other if lost or only_theirs else best
     gpu_job = other if ours.gpu_seconds is None and theirs.gpu_seconds is not None else best
     cpu, gpu = cpu_job.usage or _NO_USAGE, gpu_job.usage or _NO_USAGE
     # Both figures must cover one span, so the GPUs' time is scaled to the CPUs'.

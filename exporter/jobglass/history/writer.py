@@ -97,7 +97,8 @@ class Writer:
             finished,
             finished.c.keys(),
             [(self.cluster, *labels, count) for labels, count in moves.items()],
-            "ON CONFLICT (cluster, queue, state) DO UPDATE SET jobs = finished.jobs + excluded.jobs",
+            "ON CONFLICT (cluster, queue, state) "
+            "DO UPDATE SET jobs = finished.jobs + excluded.jobs",
         )
 
     def _settle(self, new: Entry, old: Entry | None) -> Entry:
