@@ -45,6 +45,10 @@ class Viewer:
         """A job often runs in its owner's home, whose dot-files are no business of a project's."""
         return self.admin or self.support or self.owns(job)
 
+    def shows_hidden(self, job: Job, asked: bool, *paths: str) -> bool:
+        """Hidden names are left out unless asked for, or unless one of them has been opened."""
+        return self.may_read_hidden(job) and (asked or any("/." in f"/{path}" for path in paths))
+
     def may_list(self, job: Job) -> bool:
         return not self.own_jobs_only or self.may_read(job)
 

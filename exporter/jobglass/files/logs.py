@@ -14,6 +14,7 @@ MAX_LINE_BYTES = 4096  # shown of one line
 MAX_PAGE_BYTES = 4 << 20
 SEARCH_SECONDS = 5.0
 BLOCK_BYTES = 1 << 20
+LONGEST_LINE_BYTES = 128 << 20  # how far back a page without a search looks for a line's start
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 # Control characters, and those that make text display in another order than it is stored.
@@ -37,67 +38,109 @@ def read_page(
     *,
     before: int | None = None,
     limit: int = PAGE_LINES,
+    page: int = 1,
     search: str = "",
     pattern: str | None = None,
     seconds: float = SEARCH_SECONDS,
 ) -> LogPage:
-    """The last `limit` lines that end before the byte `before`.
+    """The last `limit` lines before the byte `before`, or with `page`, the lines above those.
 
-    Lines must hold the text `search` (ignoring case, in ASCII) and match the regular expression
-    `pattern`, where those are given. `pattern` must never come from a viewer.
+    Lines must hold the text `search` (in any case) and match the regular expression `pattern`,
+    where those are given. `pattern` must never come from a viewer.
     """
     size = file.seek(0, io.SEEK_END)
-    reached = size if before is None else max(0, min(before, size))
     limit = max(1, min(limit, MAX_PAGE_LINES))
-    wanted = _Wanted(search, pattern)
-    deadline = time.monotonic() + seconds
+    scan = _Scan(file, size if before is None else min(before, size), search, pattern, seconds)
     lines: list[Line] = []
     room = MAX_PAGE_BYTES
-    for start, block, whole in _blocks(file, reached, wanted.overlap):
-        for offset, raw in wanted.lines(block):
-            lines.append(Line(start + offset, display(raw, wanted.needle, whole=whole)))
-            room -= len(lines[-1].text)
-            if len(lines) == limit or room <= 0:
-                return LogPage(lines[::-1], size, start + offset or None, False)
-        # With nothing to search for, one piece of an endless line is as good as all of it.
-        if start and (time.monotonic() > deadline or not (whole or wanted.narrows)):
-            return LogPage(lines[::-1], size, start, wanted.narrows)
-    return LogPage(lines[::-1], size, None, False)
+    for offset, raw, length in scan.lines():
+        lines.append(Line(offset, display(raw, scan.needle, length) if page <= 1 else ""))
+        room -= min(len(raw), MAX_LINE_BYTES)
+        if len(lines) == limit or room <= 0:
+            if page <= 1:
+                return LogPage(lines[::-1], size, offset or None, False)
+            lines, room, page = [], MAX_PAGE_BYTES, page - 1
+    return LogPage(lines[::-1] if page <= 1 else [], size, scan.reached or None, scan.cut_short)
 
 
-def display(raw: bytes, needle: bytes = b"", *, whole: bool = True) -> str:
-    """One line as a terminal would have left it, cut to a readable length around `needle`."""
+def display(raw: bytes, needle: bytes = b"", length: str = "") -> str:
+    """One line as a terminal would have left it, cut to a readable size around `needle`.
+
+    `length` is that of the whole line, in words, when `raw` is only a piece of it.
+    """
     raw = raw.rstrip(b"\r")
-    found = raw.lower().rfind(needle) if needle else -1
-    if b"\r" in raw:  # a progress bar: show its last state, or the one that was searched for
+    found = _fold(raw, needle).rfind(needle) if needle else -1
+    if b"\r" in raw and b"\0" not in raw:
+        # A progress bar: show its last state, or the one that was searched for.
         start = raw.rfind(b"\r", 0, len(raw) if found < 0 else found) + 1
-        raw, found, whole = raw[start:].partition(b"\r")[0], found - start, whole or start > 0
+        raw, found, length = raw[start:].partition(b"\r")[0], found - start, ""
     note = ""
-    if len(raw) > MAX_LINE_BYTES or not whole:
-        note = f" … [part of a line of {'' if whole else 'over '}{len(raw):,} bytes]"
+    if len(raw) > MAX_LINE_BYTES or length:
+        note = f" … [part of a line of {length or format(len(raw), ',')} bytes]"
         first = max(0, found - MAX_LINE_BYTES // 2)
         raw = raw[first : first + MAX_LINE_BYTES]
-    text = _ESCAPES.sub("", raw.decode("utf-8-sig", errors="replace"))
-    text, odd = _UNPRINTABLE.subn("\ufffd", text.rpartition("\b")[2] or text.rstrip("\b"))
-    if odd > 8 and odd > len(text) * 0.3:
-        return "[binary data]" + note
-    return text + note
+    text, *after_backspaces = _ESCAPES.sub("", raw.decode("utf-8-sig", "replace")).split("\b")
+    for part in after_backspaces:
+        text = text[:-1] + part
+    text, odd = _UNPRINTABLE.subn("\ufffd", text)
+    binary = odd > 8 and odd > len(text) * 0.3 and (not needle or found < 0)
+    return ("[binary data]" if binary else text) + note
 
 
-class _Wanted:
-    """Finds matching lines by searching a whole block, which is far quicker than line by line."""
+def _fold(data: bytes, needle: bytes) -> bytes:
+    """Lower case, with every byte left at its offset."""
+    if not needle.isascii() and not data.isascii():
+        folded = data.decode(errors="surrogateescape").lower().encode(errors="surrogateescape")
+        if len(folded) == len(data):
+            return folded
+    return data.lower()
 
-    def __init__(self, search: str, pattern: str | None) -> None:
-        self.needle = search.encode(errors="replace").lower()
+
+class _Scan:
+    """Walks a file backwards. It searches whole blocks, which is far quicker than line by line."""
+
+    def __init__(
+        self, file: BinaryIO, end: int, search: str, pattern: str | None, seconds: float
+    ) -> None:
+        typed = search.encode(errors="replace")
+        self.needle = _fold(typed, typed)
+        self.reached = max(0, end)  # everything from here on has been looked at
+        self.cut_short = False
+        self._file = file
         self._pattern = re.compile(pattern.encode(), re.MULTILINE) if pattern else None
-        self.narrows = bool(search or pattern)
-        self.overlap = min(len(self.needle), BLOCK_BYTES // 2)
+        self._deadline = time.monotonic() + seconds
 
-    def lines(self, block: bytes) -> Iterator[tuple[int, bytes]]:
-        """The matching lines of a block and their offsets, last first."""
+    def lines(self) -> Iterator[tuple[int, bytes, str]]:
+        """The matching lines, last first: offset, bytes, and the length if they are only part."""
+        while self.reached and not self.cut_short:
+            start, block = self._block(self.reached)
+            skip = block.find(b"\n", 0, len(block) - 1) + 1 if start else 0
+            if not block:  # the file was cut back while it was being read
+                self.reached = 0
+            elif start and not skip:
+                line, whole = self._long_line(self.reached - block.endswith(b"\n"))
+                if line:
+                    yield line
+                if not whole:
+                    return
+            else:
+                self.reached = start + skip
+                for offset, raw in self._matches(block[skip:]):
+                    yield self.reached + offset, raw, ""
+            self._mind_the_time()
+
+    def _block(self, end: int, overlap: int = 0) -> tuple[int, bytes]:
+        start = max(0, end - BLOCK_BYTES)
+        self._file.seek(start)
+        return start, self._file.read(end - start + overlap)
+
+    def _mind_the_time(self) -> None:
+        self.cut_short = self.reached > 0 and time.monotonic() > self._deadline
+
+    def _matches(self, block: bytes) -> Iterator[tuple[int, bytes]]:
         if self._pattern and not self._pattern.search(block):
             return
-        folded = block.lower() if self.needle else block
+        folded = _fold(block, self.needle) if self.needle else block
         end = len(block) - block.endswith(b"\n")
         while end >= 0 and (found := folded.rfind(self.needle, 0, end)) >= 0:
             start = block.rfind(b"\n", 0, found) + 1
@@ -107,19 +150,23 @@ class _Wanted:
                 yield start, line
             end = start - 1
 
+    def _long_line(self, end: int) -> tuple[tuple[int, bytes, str] | None, bool]:
+        """Passes over a line longer than a block, keeping one piece of it if it matches.
 
-def _blocks(file: BinaryIO, end: int, overlap: int) -> Iterator[tuple[int, bytes, bool]]:
-    """Runs of whole lines, last first, each with its offset.
-
-    A line longer than a block comes in overlapping pieces, marked as not whole.
-    """
-    while end > 0:
-        start = max(0, end - BLOCK_BYTES)
-        file.seek(start)
-        block = file.read(end - start)
-        if not block:  # the file was cut back while it was being read
-            return
-        skip = block.find(b"\n", 0, len(block) - 1) + 1 if start else 0
-        whole = not start or skip > 0
-        yield start + skip, block[skip:], whole
-        end = start + (skip if whole else overlap)
+        Also says whether the line's start was reached.
+        """
+        self.reached, kept, whole = end, None, False
+        searching = bool(self.needle or self._pattern)
+        while not whole and not self.cut_short:
+            if not searching and end - self.reached >= LONGEST_LINE_BYTES:
+                break
+            start, piece = self._block(self.reached, min(len(self.needle), end - self.reached))
+            skip = piece.rfind(b"\n") + 1
+            self.reached, piece, whole = start + skip, piece[skip:], skip > 0 or not start
+            if searching:
+                kept = kept or next((raw for _, raw in self._matches(piece)), None)
+            elif kept is None or (whole and b"\r" not in kept.rstrip(b"\r")):
+                kept = piece  # a line's start says most, but a progress bar's end
+            self._mind_the_time()
+        length = f"{'' if whole else 'over '}{end - self.reached:,}"
+        return None if kept is None else (self.reached, kept, length), whole

@@ -1,0 +1,72 @@
+"""`jobglass helper`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from jobglass.errors import JobglassError
+from jobglass.files import install as installer
+from jobglass.files.helper import policy_path
+from jobglass.schedulers.protocol import Context
+from jobglass.schedulers.registry import make_scheduler
+from jobglass.settings import Settings
+from jobglass.settings.loader import data_dir, load_settings
+
+_PATH = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.option("--config", type=_PATH, required=True, help="The server's settings file.")
+@click.option("--account", default="jobglass", show_default=True, help="The server's account.")
+@click.option("--install", is_flag=True, help="Write the files, as root. Without it, print them.")
+@click.option(
+    "--python",
+    type=_PATH,
+    default=Path(sys.executable).resolve(),
+    help="The Python that runs the helper; it must belong to root.  [default: this one]",
+)
+@click.option(
+    "--min-uid",
+    type=click.IntRange(1),
+    default=installer.MIN_UID,
+    show_default=True,
+    help="Accounts below this uid are never acted as.",
+)
+@click.option(
+    "--sudoers", type=_PATH, default=installer.SUDOERS, show_default=True, help="The rule's file."
+)
+def helper(
+    config: Path, account: str, install: bool, python: Path, min_uid: int, sudoers: Path
+) -> None:
+    """Print or install the helper that acts with a job owner's rights."""
+    settings = load_settings(config)
+    path = Path(settings.access.helper or installer.DEFAULT_PATH)
+    policy = installer.policy(_rules(settings), min_uid)
+    rule = installer.sudoers(account, path)
+    if install:
+        installer.install(path, python, policy, rule, sudoers)
+        click.echo(f"Installed {path}, {policy_path(path)} and {sudoers}.")
+    else:
+        click.echo(f"# {path} will be run by {python}.\n")
+        click.echo(f"# {policy_path(path)}\n{policy}\n# {sudoers}\n{rule}")
+        click.echo("# Nothing was written. To write these, run this as root with --install.")
+    if not settings.access.helper:
+        click.echo(f"Then set access.helper to {path} in {config}, and restart the server.")
+
+
+def _rules(settings: Settings) -> dict[str, installer.Rules]:
+    rules = {}
+    for cluster in settings.clusters:
+        scheduler = make_scheduler(Context(cluster, data_dir(settings)))
+        if (runner := scheduler.runner) is None or not scheduler.user_commands:
+            continue
+        commands = {}
+        for name, pattern in scheduler.user_commands.items():
+            try:
+                commands[runner.locate(name)] = pattern
+            except JobglassError as error:
+                click.echo(f"Warning: {cluster.name}: {error}", err=True)
+        env = {k: v for k, v in runner.env.items() if k != "PATH" or k in cluster.env}
+        rules[cluster.name] = installer.Rules(commands, env, cluster.timeout)
+    return rules
