@@ -29,6 +29,7 @@ class Case:
     parents: Mapping[str, Job | None] = field(default_factory=dict)  # None: no record of it
     attempts: Sequence[Job] = ()  # the job's other attempts
     earlier: Sequence[Job] = ()  # earlier runs of the same work, newest first
+    siblings: Sequence[Job] = ()  # other tasks of its array, which would get the same request
     running: Sequence[Job] = ()  # the cluster's running jobs
     tasks: Sequence[Task] = ()
     nodes: Sequence[Node] = ()

@@ -11,6 +11,7 @@ class Clue(NamedTuple):
     cluster: bool = False  # points at the cluster and not at the job
 
 
+NO_MEMORY = Clue("it ran out of memory", "Ask for more memory, or make the program use less.")
 _REPORT = "Submit it again, and tell the administrators which nodes it ran on."
 
 # Within one line, the first match wins.
@@ -23,9 +24,7 @@ _CLUES = {
         "the GPU ran out of memory",
         "Use smaller batches or a GPU with more memory: asking for more RAM will not help.",
     ),
-    r"memoryerror|bad_alloc|cannot allocate (memory|vector)|out of memory|oom.kill": Clue(
-        "it ran out of memory", "Ask for more memory, or make the program use less."
-    ),
+    r"memoryerror|bad_alloc|cannot allocate (memory|vector)|out of memory|oom.kill": NO_MEMORY,
     r"disk quota exceeded": Clue(
         "a disk quota is used up", "Delete or move some files, then submit it again."
     ),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from jobglass.insight import evidence, sizing, words
 from jobglass.insight.case import Case, Tone, Verdict, facts
-from jobglass.insight.clues import find_clue
+from jobglass.insight.clues import NO_MEMORY, find_clue
 from jobglass.insight.comparison import against_earlier
 from jobglass.insight.flags import is_idle
 from jobglass.model import ExitReason, Job, Node, NodeState, Request, State
@@ -184,7 +184,9 @@ def _from_stderr(case: Case, opening: str) -> Cause | None:
     if clue is None:
         return None
     fault = "Probably the cluster." if clue.cluster else "Probably the job."
-    return Cause(f"{opening}, and its error output says that {clue.meaning}. {clue.remedy}", fault)
+    text = f"{opening}, and its error output says that {clue.meaning}. {clue.remedy}"
+    wanted = sizing.more_memory(case) if clue is NO_MEMORY else None
+    return Cause(text, fault, Request(node_memory_bytes=wanted) if wanted else None)
 
 
 def _troubled_nodes(case: Case) -> list[Node]:
@@ -220,7 +222,7 @@ def _exit(job: Job) -> str:
         job.exit_code and f"exit code {job.exit_code}",
         job.signal and words.signal_name(job.signal),
     )
-    return ", ".join([job.native_state or job.state.capitalize(), *filter(None, parts)]) + "."
+    return ", ".join(part for part in (job.native_state or job.state, *parts) if part) + "."
 
 
 def _memory(job: Job) -> str | None:

@@ -93,9 +93,9 @@ def round_time(seconds: float) -> int:
 
 
 def _like_runs(case: Case) -> list[Job]:
-    """Earlier completed runs on as many nodes. The advice must have been enough for them too."""
-    nodes = case.job.node_count
-    return [r for r in case.earlier if r.state is State.COMPLETED and r.node_count == nodes]
+    """Other completed runs on as many nodes. The advice must be enough for them too."""
+    nodes, runs = case.job.node_count, (*case.earlier, *case.siblings)
+    return [r for r in runs if r.state is State.COMPLETED and r.node_count == nodes]
 
 
 def fewer_cpus(case: Case) -> int | None:
@@ -126,7 +126,8 @@ def less_memory(case: Case) -> int | None:
     """An upper bound will do: what is enough for it is enough for the truth."""
     job = case.job
     peak, limit = node_peak(job), node_memory(job)
-    if not peak or not limit or any(map(ran_out_of_memory, (job, *case.attempts))):
+    same_job = (job, *case.attempts, *case.siblings)
+    if not peak or not limit or any(map(ran_out_of_memory, same_job)):
         return None
     needs = [LEAST_MEMORY, peak * memory_headroom(job)]
     needs += [1.25 * (node_peak(run) or 0) for run in _like_runs(case)]
@@ -161,7 +162,7 @@ def less_time(case: Case) -> int | None:
     job = case.job
     if job.state is not State.COMPLETED or not job.time_limit_seconds or job.run_until_cancelled:
         return None
-    runs = (job, *case.attempts, *case.earlier)
+    runs = (job, *case.attempts, *case.earlier, *case.siblings)
     wanted = round_time(max(LEAST_TIME, 1.5 * max(run.elapsed_seconds or 0 for run in runs)))
     return wanted if wanted <= job.time_limit_seconds / 2 else None
 

@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
+from itertools import pairwise
 
 from jobglass.model import ExitReason, Job, Reason, State
 
@@ -52,7 +53,7 @@ def size(value: float) -> str:
 def span(seconds: float) -> str:
     """The two largest units, as in 2 h 5 min."""
     left = max(0, int(seconds))
-    for (unit, length), (smaller, part) in zip(_SPANS, _SPANS[1:], strict=False):
+    for (unit, length), (smaller, part) in pairwise(_SPANS):
         if left >= length:
             rest = left % length // part
             return f"{left // length} {unit}" + (f" {rest} {smaller}" if rest else "")
