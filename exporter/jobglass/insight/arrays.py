@@ -139,10 +139,10 @@ def _example(by_state: dict[State, list[Job]], extremes: Sequence[Job]) -> Job |
 def _indexes(tasks: Sequence[Job]) -> str | None:
     """As a scheduler takes them, so that the failed tasks can be submitted again."""
     indexes = [task.array_index or "" for task in tasks]
-    if not all(index.isdecimal() for index in indexes):
-        return words.listed(sorted(task.job_id for task in tasks), 10)
+    if not indexes or not all(index.isdecimal() for index in indexes):
+        return words.listed(sorted(task.job_id for task in tasks), 10) or None
     ranges = str(RangeSet(",".join(indexes))).split(",")
-    return ",".join(ranges[:MOST_RANGES]) + (" and more" * (len(ranges) > MOST_RANGES)) or None
+    return ",".join(ranges[:MOST_RANGES]) + (" and more" * (len(ranges) > MOST_RANGES))
 
 
 def _shared(failed: Sequence[Job], completed: Sequence[Job]) -> list[Fact]:
