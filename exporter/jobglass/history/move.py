@@ -10,7 +10,12 @@ from jobglass.history.schema import clusters, finished, jobs, open_runs
 from jobglass.history.writer import Writer, batches, read_entries
 
 
-def move(source: Database, target: Database, progress: Callable[[int], None]) -> Stored:
+def count_rows(database: Database) -> int:
+    with database.reading() as connection:
+        return connection.scalar(sa.select(sa.func.count()).select_from(jobs)) or 0
+
+
+def copy_history(source: Database, target: Database, progress: Callable[[int], None]) -> Stored:
     """Leaves the source as it is, and merges with what the target has, so it can be run again."""
     stored = Stored()
     # One moment of the source, so that its cursors and counters belong to its jobs.

@@ -121,3 +121,11 @@ class Stored:
     loaded: int = 0
     present: int = 0
     rejected: int = 0
+
+    def add(self, other: "Stored") -> None:
+        self.loaded += other.loaded
+        self.present += other.present
+        self.rejected += other.rejected
+
+    def __str__(self) -> str:
+        return f"{self.loaded} loaded, {self.present} already present, {self.rejected} rejected"
