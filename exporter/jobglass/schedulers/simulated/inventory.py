@@ -42,7 +42,7 @@ def nodes(layout: Layout, started: Sequence[Started], now: int) -> list[Node]:
         busy, used = each.curves.busy_cpus(seconds) * running, each.curves.memory(seconds)
         for position, name in enumerate(expand_hosts(each.run.nodes)):
             if name not in hardware_of:
-                hardware_of[name] = partitions[workload.queue].hardware
+                hardware_of[name] = partitions[each.run.queue].hardware
             load, weight = loads[name], node_weight(position)
             load.cpus += workload.cpus * running
             load.gpus += workload.gpus * running

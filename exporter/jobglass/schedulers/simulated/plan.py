@@ -74,6 +74,11 @@ class Plan:
             return None
         return run if run and run.key == key else None
 
+    def next_attempt(self, run: Run) -> Run | None:
+        """Of a run that the plan requeues."""
+        lane = self.layout.lanes[run.lane]
+        return self.run(lane, int(run.key.rpartition(".")[2]) + lane.depth + 1)
+
     def run(self, lane: Lane, number: int) -> Run | None:
         """None for a job of a shared lane that went to another cluster."""
         times, workload = lane.timeline, lane.workload

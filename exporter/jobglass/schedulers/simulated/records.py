@@ -117,7 +117,9 @@ def _add_ending(plan: Plan, job: Job, run: Run) -> None:
     if job.start_time is None:
         return
     job.exit_code, job.signal = ending.code, ending.signal
-    if run.fate is Fate.ERROR:
+    if run.signal:
+        job.signal = run.signal
+    elif run.fate is Fate.ERROR:
         job.exit_code = pick(run.dice[9], ERRORS)[0]
     elif run.fate is Fate.CRASH and run.nodes == plan.layout.faulty_node:
         job.signal = 7  # SIGBUS, as bad memory gives

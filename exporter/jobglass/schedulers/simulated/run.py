@@ -31,6 +31,7 @@ class Run(Struct, frozen=True, kw_only=True, gc=False):
     end: int
     length: int  # the run time that it needs if nobody interferes
     fate: Fate
+    signal: int | None = None  # that a user ended it with
 
     dice: bytes  # for its usage and its output
 

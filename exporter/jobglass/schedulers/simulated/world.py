@@ -36,7 +36,8 @@ class _Listing:
     """The records of one lane, or of the lanes of one array, while nothing happens there."""
 
     lanes: Sequence[Lane]
-    since: int = NEVER
+    since: int = 0  # the last start here, which is when the waiting jobs' priorities are set
+    built: int = 0
     until: int = 0
     started: list[Started] = field(default_factory=list)
     others: list[tuple[Run, Job]] = field(default_factory=list)
@@ -83,14 +84,29 @@ class World:
                 if not job.ended
             ]
 
-    def ended(self, since: int, until: int, lanes: Iterable[Lane] | None = None) -> list[Run]:
+    def ended(self, since: int, until: int) -> list[Run]:
         """Runs with since < end <= until."""
         with self.lock:
             edited = self.edits.read()
         runs = [run for run in edited.values() if since < run.end <= until]
-        for lane in self.layout.lanes if lanes is None else lanes:
+        for lane in self.layout.lanes:
             runs += [run for run in self.plan.ended(lane, since, until) if run.key not in edited]
         return runs
+
+    def between(self, since: int, now: int, lanes: Iterable[Lane]) -> list[Run]:
+        """The runs of these lanes that were in the queue at some time since then, and all edits."""
+        with self.lock:
+            edited = self.edits.read()
+        planned = (run for lane in lanes for run in self.plan.present(lane, since, now))
+        changed = (run for run in edited.values() if run.submit <= now and run.end > since)
+        return [*(run for run in planned if run.key not in edited), *changed]
+
+    def describe(self, run: Run, now: int) -> Job:
+        """The run's record, with its usage."""
+        job, lane = record(self.plan, run, now), self.layout.lanes[run.lane]
+        if job.ended or not job.elapsed_seconds:
+            return job
+        return replace(job, usage=Curves(run, lane).usage(job.elapsed_seconds, live=True))
 
     def find(self, attempt: str, now: int) -> list[Run]:
         """The run of a record, or those of a pending range; none if it is not from this world."""
@@ -122,7 +138,7 @@ class World:
     def _current(self, now: int) -> Iterator[_Listing]:
         self._read_edits()
         for listing in self._listings.values():
-            if not listing.since <= now < listing.until:
+            if not listing.built <= now < listing.until:
                 self._rebuild(listing, now)
             yield listing
 
@@ -134,7 +150,7 @@ class World:
 
     def _rebuild(self, listing: _Listing, now: int) -> None:
         runs: list[Run] = []
-        listing.since, listing.until = 0, NEVER
+        listing.since, listing.built, listing.until = 0, now, NEVER
         for lane in listing.lanes:
             number = lane.timeline.number_at(now)
             listing.since = max(listing.since, lane.timeline.start(number))
