@@ -62,6 +62,8 @@ class JobRow(Struct, kw_only=True, gc=False):
     zoom_to: str
 
     task_count: int
+    family_id: str  # the id whose tasks to list: its array's, or its own
+    family_tasks: int  # `tasks_total` where the job contains tasks, else `task_count`
     tasks_total: int | None  # these six count the tasks inside one job
     tasks_queued: int | None
     tasks_running: int | None
@@ -150,6 +152,8 @@ def job_row(call: Call, job: Job) -> JobRow:
         to_ms=to_ms,
         zoom_to=zoom_to,
         task_count=job.task_count,
+        family_id=job.array_id or job.job_id,
+        family_tasks=tasks.total if tasks else job.task_count,
         tasks_total=tasks and tasks.total,
         tasks_queued=tasks and tasks.queued,
         tasks_running=tasks and tasks.running,

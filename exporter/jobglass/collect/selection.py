@@ -31,12 +31,12 @@ class Selection:
             wanted.states is not None and wanted.states <= ACTIVE_STATES
         )
         self.active: list[Sequence[Job]] = []  # for each cluster, newest first
-        self._unrecorded: list[Job] = []
+        self.unrecorded: list[Job] = []
         for cluster in clusters:
             self._add(cluster, recorder)
 
     def page(self, sort: Sort | None, limit: int, offset: int) -> tuple[list[Job], int]:
-        live_count = sum(map(len, self.active)) + len(self._unrecorded)
+        live_count = sum(map(len, self.active)) + len(self.unrecorded)
         # However the two lists interleave, this many stored jobs come before the page.
         skipped = max(0, offset - live_count)
         needed = offset + limit - skipped
@@ -70,7 +70,7 @@ class Selection:
             times = [listing.as_of, *(job.end_time for job in ended)]
             stored = self._stored_since(cluster.name, [time for time in times if time])
             ended = [job for job in ended if job.attempt not in stored]
-            self._unrecorded += ended
+            self.unrecorded += ended
             over = stored.union(job.attempt for job in ended)
             if any((job := listing.by_attempt.get(key)) and not job.ended for key in over):
                 active = [job for job in active if job.attempt not in over]
@@ -88,9 +88,9 @@ class Selection:
         if sort is None:
             active = heapq.merge(*self.active, key=sort_key(NEWEST_SUBMITTED), reverse=True)
             key = sort_key(NEWEST_ENDED)
-            unrecorded = sorted(self._unrecorded, key=key, reverse=True)
+            unrecorded = sorted(self.unrecorded, key=key, reverse=True)
             return chain(active, heapq.merge(unrecorded, stored, key=key, reverse=True))
-        key, live = sort_key(sort), chain(*self.active, self._unrecorded)
+        key, live = sort_key(sort), chain(*self.active, self.unrecorded)
         if needed is None:
             first = sorted(live, key=key, reverse=sort.descending)
         else:

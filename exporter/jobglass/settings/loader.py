@@ -171,7 +171,7 @@ class _Reader:
         marks: dict[str, Any] = {}
         if isinstance(kind, inspect.Metadata):
             marks, kind = kind.extra or {}, kind.type
-        if node.tag.startswith("!") or (node.tag == _NULL and not text):
+        if node.tag.startswith("!") or (not text and (node.tag == _NULL or marks)):
             raise ValueError("a value")
         if re.search("^[“”‘’]|[\0\xa0\u200b\ufeff\ud800-\udfff]", text):
             raise ValueError("plain text, without curly quotes or invisible characters")
