@@ -6,6 +6,7 @@ from jobglass_dashboards.kit.columns import Column
 from jobglass_dashboards.kit.links import (
     SAME_TIME,
     TO_JOB,
+    TO_LIVE_JOB,
     TO_TASK,
     Link,
     cell,
@@ -20,6 +21,7 @@ from jobglass_dashboards.kit.variables import choice, lookup, pick, row_limit, t
 __all__ = [
     "SAME_TIME",
     "TO_JOB",
+    "TO_LIVE_JOB",
     "TO_TASK",
     "Api",
     "Board",

@@ -5,6 +5,7 @@ A state is always written out, so colour only repeats what the text says.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from jobglass.model.states import ExitReason, Flag, NodeState, Reason, State
@@ -66,6 +67,11 @@ def words(meanings: Mapping[Any, tuple[str, str]], type: str = "string") -> Form
     return Format(type, mappings=({"type": "value", "options": options},), cell=COLOURED)
 
 
+def texts(meanings: Mapping[Any, tuple[str, str]]) -> dict[str, str]:
+    """The same words, as the options of a `choice`."""
+    return {str(value): text for value, (text, _) in meanings.items()}
+
+
 def patterns(colours: Mapping[str, str]) -> Format:
     """Colours text by the first regular expression that matches all of it."""
     mappings = tuple(
@@ -75,7 +81,15 @@ def patterns(colours: Mapping[str, str]) -> Format:
     return Format("string", mappings=mappings, cell=COLOURED)
 
 
+def label(text: str) -> Format:
+    """Shows this text in place of any value, for a column that is only a link."""
+    result = {"text": text, "index": 0}
+    mapping = {"type": "regex", "options": {"pattern": "/^.+$/", "result": result}}
+    return Format("string", mappings=(mapping,))
+
+
 TEXT = Format("string")
+QUIET = Format("string", colour=MUTED, cell=COLOURED)
 TIME = Format("timestamp", unit="time:MMM D, HH:mm")
 EXACT_TIME = Format("timestamp", unit="time:YYYY-MM-DD HH:mm:ss")
 COUNT = Format(unit="locale", decimals=0)
@@ -155,7 +169,20 @@ REASON = words(REASONS)
 EXIT_REASON = words(EXIT_REASONS)
 ANY_REASON = words({**REASONS, **EXIT_REASONS})
 NODE_STATE = words(NODE_STATES)
-FLAGS = words(FLAG_WORDS)
+
+
+def _flag_lists() -> dict[str, tuple[str, str]]:
+    """The comma lists that a job's `flags` can be, each in its worst flag's colour."""
+    memory = (None, Flag.MEMORY_UNDER, Flag.MEMORY_OVER)
+    lists = {str(flag): meaning for flag, meaning in FLAG_WORDS.items()}
+    for each in product((None, Flag.IDLE), (None, Flag.LONG), memory):
+        if len(flags := [flag for flag in each if flag]) > 1:
+            text = ", ".join(FLAG_WORDS[flag][0] for flag in flags)
+            lists[",".join(flags)] = (text.capitalize(), BAD)
+    return lists
+
+
+FLAGS = words(_flag_lists())
 
 # For `graph(colours=...)`, when series are named by state.
 STATE_COLOURS = {str(state): colour for state, (_, colour) in STATES.items()}

@@ -62,6 +62,8 @@ RUN = {field: cell(field) for field in ("cluster", "job_id", "attempt")}
 
 # For rows that hold cluster, job_id, attempt, from_ms and to_ms; a task's also hold task_id.
 TO_JOB = to_board("job", "Open this job", time=RUN_TIME, **RUN)
+# For rows of /jobs, which also hold zoom_to: while the job is active, its graphs keep moving.
+TO_LIVE_JOB = Link(TO_JOB.title, TO_JOB.url.replace(cell("to_ms"), cell("zoom_to")))
 TO_TASK = to_board("task", "Open this task", time=RUN_TIME, **RUN, task_id=cell("task_id"))
 
 

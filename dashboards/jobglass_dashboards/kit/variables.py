@@ -34,10 +34,16 @@ def lookup(name: str, query: Api, value: str, text: str | None = None, **options
     }
 
 
-def pick(field: str, multi: bool = True) -> Json:
-    """A filter on cluster, user, project or queue. It starts on All."""
-    query = api("/options", *([] if field == "cluster" else ["cluster"]), field=field)
-    current = {key: [value] for key, value in _ALL_CHOSEN.items()} if multi else _ALL_CHOSEN
+def pick(field: str, *, multi: bool = True, me: bool = False, query: Api | None = None) -> Json:
+    """A filter on cluster, user, project or queue, or on the `text` and `value` rows of a query.
+
+    It starts on All. With `me` it starts on the viewer, as "@me", which only the API understands.
+    """
+    if query is None:
+        scope = [] if field == "cluster" else ["cluster"]
+        query = api("/options", *scope, timed=bool(scope), of=field, me=str(me).lower())
+    start = {"text": "Me", "value": "@me"} if me else _ALL_CHOSEN
+    current = {key: [value] for key, value in start.items()} if multi else start
     return lookup(
         field,
         query,

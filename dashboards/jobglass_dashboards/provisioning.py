@@ -1,0 +1,156 @@
+"""Grafana's and Prometheus's provisioning, for any addresses and uids.
+
+Run as a program, it rewrites the committed files that docker-compose.yml mounts.
+"""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import yaml
+
+from jobglass.errors import JobglassError
+from jobglass.settings import Settings
+from jobglass.settings.secrets import TOKEN_VARIABLE
+from jobglass_dashboards import boards
+from jobglass_dashboards.alerts import grafana_rules, prometheus_rules
+from jobglass_dashboards.kit import Sources
+from jobglass_dashboards.kit.formats import Json
+from jobglass_dashboards.kit.queries import INFINITY, PROMETHEUS
+
+FOLDER = "jobglass"
+DASHBOARD_PATH = "/etc/grafana/dashboards/jobglass"
+SCRAPE_INTERVAL = "30s"
+VIEWER = "${__user.login}"
+
+
+def api_source(server_url: str, token: str, uid: str = Sources.api) -> Json:
+    """The Infinity data source, as Grafana's HTTP API takes it.
+
+    Grafana stamps the viewer's login into a secure URL parameter, the one place where a query
+    cannot forge it. The token is safe only as `bearerToken`.
+    """
+    url = f"{server_url.rstrip('/')}/api/v1"
+    return {
+        "name": "jobglass" if uid == Sources.api else uid,
+        "uid": uid,
+        "type": INFINITY,
+        "access": "proxy",
+        "url": url,
+        "jsonData": {
+            "auth_method": "bearerToken",
+            "allowedHosts": [f"{url}/"],
+            "secureQueryName1": "viewer",
+            "timeoutInSeconds": 30,
+            "proxy_type": "none",
+            "customHealthCheckEnabled": True,
+            "customHealthCheckUrl": "/health",
+        },
+        "secureJsonData": {"bearerToken": token, "secureQueryValue1": VIEWER},
+    }
+
+
+def prometheus_source(url: str, uid: str = Sources.prometheus) -> Json:
+    return {
+        "name": "Prometheus" if uid == Sources.prometheus else uid,
+        "uid": uid,
+        "type": PROMETHEUS,
+        "access": "proxy",
+        "url": url,
+        "jsonData": {"httpMethod": "POST", "timeInterval": SCRAPE_INTERVAL},
+    }
+
+
+def data_sources(server_url: str, prometheus_url: str | None, sources: Sources) -> Json:
+    """The provisioning file. With no `prometheus_url`, Grafana already has that data source.
+
+    Grafana expands `$` in this file: the token comes from its environment, and `$$` is a `$`.
+    """
+    api = api_source(server_url.replace("$", "$$"), f"${{{TOKEN_VARIABLE}}}", sources.api)
+    api["secureJsonData"]["secureQueryValue1"] = f"${VIEWER}"
+    found = [api]
+    if prometheus_url:
+        found.append(prometheus_source(prometheus_url.replace("$", "$$"), sources.prometheus))
+    return {"apiVersion": 1, "datasources": [each | {"editable": False} for each in found]}
+
+
+def dashboard_provider(path: str = DASHBOARD_PATH) -> Json:
+    provider = {
+        "name": "jobglass",
+        "type": "file",
+        "orgId": 1,
+        "folder": FOLDER,
+        "allowUiUpdates": False,
+        "updateIntervalSeconds": 30,
+        "options": {"path": path},
+    }
+    return {"apiVersion": 1, "providers": [provider]}
+
+
+def grafana_files(
+    settings: Settings,
+    server_url: str,
+    prometheus_url: str | None,
+    sources: Sources,
+    dashboard_path: str = DASHBOARD_PATH,
+) -> dict[str, str]:
+    """Paths and their text. Grafana must see dashboards/jobglass/ at `dashboard_path`."""
+    dashboards = boards.dashboard_files(boards.dashboards(sources))
+    return {
+        "datasources/jobglass.yaml": as_yaml(data_sources(server_url, prometheus_url, sources)),
+        "alerting/jobglass.yaml": as_yaml(grafana_rules(settings, sources.prometheus)),
+        "dashboards/jobglass.yaml": as_yaml(dashboard_provider(dashboard_path)),
+        **{f"dashboards/jobglass/{name}": text for name, text in dashboards.items()},
+    }
+
+
+def prometheus_files(settings: Settings, server_url: str) -> dict[str, str]:
+    """A whole configuration that scrapes the server, and the rules in Prometheus's form."""
+    url = urlsplit(server_url)
+    scrape = {
+        "job_name": "jobglass",
+        "scheme": url.scheme,
+        "metrics_path": f"{url.path.rstrip('/')}/metrics",
+        "honor_labels": True,  # `cluster` is ours, whatever the target's labels say
+        "static_configs": [{"targets": [url.netloc]}],
+    }
+    config = {
+        "global": {"scrape_interval": SCRAPE_INTERVAL, "evaluation_interval": "1m"},
+        "rule_files": ["rules.yml"],
+        "scrape_configs": [scrape],
+    }
+    return {"prometheus.yml": as_yaml(config), "rules.yml": as_yaml(prometheus_rules(settings))}
+
+
+def committed_files() -> dict[str, str]:
+    """What provisioning/ holds, with the addresses of docker-compose.yml."""
+    settings, server = Settings(), "http://jobglass:9750"
+    folders = {
+        "grafana": grafana_files(settings, server, "http://prometheus:9090", Sources()),
+        "prometheus": prometheus_files(settings, server),
+    }
+    note = "# Generated by `make generated`. Do not edit.\n"
+    return {
+        f"{folder}/{name}": text if name.endswith(".json") else note + text
+        for folder, files in folders.items()
+        for name, text in files.items()
+    }
+
+
+def as_yaml(content: Json) -> str:
+    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=100)
+
+
+def write_files(folder: Path, files: Mapping[str, str]) -> None:
+    for name, text in files.items():
+        path = folder / name
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8", newline="\n")
+        except OSError as error:
+            raise JobglassError(f"cannot write {path}: {error.strerror}") from None
+
+
+if __name__ == "__main__":
+    write_files(Path(sys.argv[1] if sys.argv[1:] else "provisioning"), committed_files())
