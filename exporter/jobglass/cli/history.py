@@ -103,7 +103,9 @@ def _read(
             bad += 1
             stored.rejected += 1
             if bad <= REJECTS_SHOWN:
-                why = f"job {record.job_id} had not ended" if isinstance(record, Job) else record.why
+                why = (
+                    f"job {record.job_id} had not ended" if isinstance(record, Job) else record.why
+                )
                 note(f"{path}: rejected: {why}")
             if not good and bad >= MAX_LEADING_REJECTS:
                 break

@@ -7,17 +7,20 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 from sqlalchemy.exc import ArgumentError, DBAPIError, SQLAlchemyError
 
 from jobglass.errors import SourceError
 from jobglass.history.migrations import upgrade
 from jobglass.history.schema import REVISION
 from jobglass.settings import Settings
+
+Query: TypeAlias = "sa.Select[*tuple[Any, ...]]"
 
 LOCK_WAIT_SECONDS = 10
 RETRY_SECONDS = 1  # after a failure to connect, callers get that failure at once for so long
@@ -91,10 +94,18 @@ def _prepare_postgresql(connection: Any, _: object) -> None:
     connection.commit()
 
 
+class _WithHints(SQLiteCompiler):
+    """Writes `with_hint` into the SQL, which SQLAlchemy leaves out for SQLite."""
+
+    def get_from_hint_text(self, table: sa.FromClause, text: str | None) -> str | None:
+        return text
+
+
 def _make_engine(url: sa.URL) -> sa.Engine:
     if url.drivername == "sqlite":
         options: dict[str, Any] = {"timeout": LOCK_WAIT_SECONDS, "isolation_level": None}
         engine = sa.create_engine(url, connect_args=options, max_overflow=-1, pool_use_lifo=True)
+        engine.dialect.statement_compiler = _WithHints
         sa.event.listen(engine, "connect", _prepare_sqlite)
         return engine
     options = {name: value for name, value in _POSTGRESQL_OPTIONS.items() if name not in url.query}
@@ -229,7 +240,7 @@ def upsert(dialect: str, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
     return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
 
 
-def fetch(connection: sa.Connection, query: sa.Select[Any]) -> Sequence[Any]:
+def fetch(connection: sa.Connection, query: Query) -> Sequence[Any]:
     """The rows of a query, in one step.
 
     Python's SQLite driver gives up the interpreter lock for every row, and beside a busy thread

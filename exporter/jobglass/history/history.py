@@ -9,7 +9,14 @@ import sqlalchemy as sa
 
 from jobglass.history import samples, sums
 from jobglass.history.database import Database, fetch, is_sqlite
-from jobglass.history.filters import between, job_conditions, matching, ordering, unindexed
+from jobglass.history.filters import (
+    best_index,
+    between,
+    job_conditions,
+    matching,
+    ordering,
+    unindexed,
+)
 from jobglass.history.records import decode, key
 from jobglass.history.results import Bin, NodeOutcome, Percentiles, Stored, Totals
 from jobglass.history.rollups import constant
@@ -121,7 +128,8 @@ class History:
         """The jobs that left the most hours of a resource unused."""
         waste: sa.ColumnElement[Any] = jobs.c[f"{resource}_unused"]
         with self.database.reading() as connection:
-            if is_sqlite(connection) and sums.count(connection, selection) > _FEW_ENOUGH_TO_SORT:
+            wide = is_sqlite(connection) and best_index(selection) in (None, "queue")
+            if wide and sums.count(connection, selection) > _FEW_ENOUGH_TO_SORT:
                 # Walk down from the most wasteful of all: enough of them will match.
                 end = unindexed(connection, jobs.c.end_time)
                 where = between(end, selection.since, selection.until)

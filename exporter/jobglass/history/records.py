@@ -56,14 +56,14 @@ _decoder = msgspec.json.Decoder(_ShortJob, strict=False)
 
 def clean(text: str) -> str:
     """Replaces what a database cannot hold: NUL, and bytes that were not UTF-8."""
-    return text if text.isprintable() else _UNSTORABLE.sub("\ufffd", text)
+    return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
 def key(text: str) -> str:
     """Text as an indexed column holds it."""
-    text = clean(text)
     if len(text) <= MAX_KEY_LENGTH:
-        return text
+        return text if text.isprintable() else clean(text)
+    text = clean(text)
     return text[: MAX_KEY_LENGTH - 16] + hashlib.blake2s(text.encode(), digest_size=8).hexdigest()
 
 
@@ -165,7 +165,7 @@ def to_row(entry: Entry) -> tuple[Any, ...]:
         entry.awaited or None,
         entry.counted,
         entry.imported_at,
-        "\n".join(map(clean, (job.job_id, job.name, job.user, project, queue))).casefold(),
+        clean(f"{job.job_id}\n{job.name}\n{job.user}\n{project}\n{queue}").casefold(),
         clean(f",{','.join(hosts)},") if hosts else None,
         encode(job),
     )

@@ -1,4 +1,4 @@
-"""Sums by the hour and by the day, changed in the same transaction as the jobs."""
+"""Sums by the hour, the day and six days, changed in the same transaction as the jobs."""
 
 from collections import Counter
 from functools import cache
@@ -13,19 +13,29 @@ from jobglass.model import ExitReason, State
 
 HOUR = 3600
 DAY = 86400
+SIX_DAYS = 6 * DAY  # a month is a few of these and a few days
+SPANS = (SIX_DAYS, DAY, HOUR)
 
 
 class Rollup(NamedTuple):
+    number: int  # what its rows are stored under
+    span: int
     dimensions: tuple[str, ...]
-    spans: dict[int, int]  # seconds, longest first, and the number that those rows are stored under
 
 
-# Smallest first: a query reads the first that has all its dimensions.
+_OUTCOME = ("cluster", "queue", "state", "exit_reason", "flags")
+_OWNER = ("cluster", "user", "project", "queue")
+# A query reads those with the fewest dimensions that will do, so they come first.
 ROLLUPS = (
-    Rollup(("cluster", "queue"), {DAY: 1, HOUR: 2}),
-    Rollup(("cluster", "queue", "state", "exit_reason", "flags"), {DAY: 3, HOUR: 4}),
-    Rollup(("cluster", "user", "project", "queue"), {DAY: 5, HOUR: 6}),
-    Rollup(DIMENSIONS, {DAY: 7, HOUR: 8}),
+    Rollup(1, HOUR, ("cluster", "queue")),
+    Rollup(2, DAY, _OUTCOME),
+    Rollup(3, HOUR, _OUTCOME),
+    Rollup(4, SIX_DAYS, _OWNER),
+    Rollup(5, DAY, _OWNER),
+    Rollup(6, HOUR, _OWNER),
+    Rollup(7, SIX_DAYS, DIMENSIONS),
+    Rollup(8, DAY, DIMENSIONS),
+    Rollup(9, HOUR, DIMENSIONS),
 )
 
 _NODE_FAULTS = (ExitReason.NODE_FAILURE, ExitReason.LAUNCH_FAILURE)
@@ -74,7 +84,7 @@ def _shares() -> dict[str, sa.ColumnElement[Any]]:
     }
 
 
-JOB_SUMS = {
+JOB_SUMS: dict[str, sa.ColumnElement[Any]] = {
     name: sa.func.coalesce(sa.func.sum(share), constant(0)) for name, share in _shares().items()
 }
 
@@ -91,24 +101,23 @@ _NEWER = (jobs.c.id > sa.bindparam("after")) & (jobs.c.cluster == sa.bindparam("
 @cache
 def _statements(dialect: str, named: bool, sign: int) -> list[sa.Executable]:
     statements: list[sa.Executable] = []
-    for dimensions, spans in ROLLUPS:
-        for span, number in spans.items():
-            start = floor(jobs.c.end_time, span)
-            shares = (
-                sa.select(
-                    constant(number),
-                    start,
-                    *(jobs.c[name] if name in dimensions else constant("") for name in DIMENSIONS),
-                    *(JOB_SUMS[name] if sign > 0 else -JOB_SUMS[name] for name in SUMS),
-                )
-                .where(_NAMED if named else _NEWER)
-                .group_by(start, *(jobs.c[name] for name in dimensions))
+    for number, span, dimensions in ROLLUPS:
+        start = floor(jobs.c.end_time, span)
+        shares = (
+            sa.select(
+                constant(number),
+                start,
+                *(jobs.c[name] if name in dimensions else constant("") for name in DIMENSIONS),
+                *(JOB_SUMS[name] if sign > 0 else -JOB_SUMS[name] for name in SUMS),
             )
-            insert = upsert(dialect, totals).from_select(totals.c.keys(), shares)
-            added = {name: totals.c[name] + insert.excluded[name] for name in SUMS}
-            statements.append(
-                insert.on_conflict_do_update(index_elements=totals.primary_key, set_=added)
-            )
+            .where(_NAMED if named else _NEWER)
+            .group_by(start, *(jobs.c[name] for name in dimensions))
+        )
+        insert = upsert(dialect, totals).from_select(totals.c.keys(), shares)
+        added = {name: totals.c[name] + insert.excluded[name] for name in SUMS}
+        statements.append(
+            insert.on_conflict_do_update(index_elements=totals.primary_key, set_=added)
+        )
     return statements
 
 
@@ -124,8 +133,8 @@ def add(connection: sa.Connection, cluster: str, ids: list[int]) -> None:
 def subtract(connection: sa.Connection, cluster: str, ids: list[int]) -> None:
     """Takes out jobs that are about to be deleted or replaced."""
     hours = _apply(connection, cluster, {"ids": ids}, -1)
-    numbers = [number for rollup in ROLLUPS for number in rollup.spans.values()]
-    starts = hours | {hour - hour % DAY for hour in hours}
+    numbers = [rollup.number for rollup in ROLLUPS]
+    starts = {hour - hour % span for hour in hours for span in SPANS}
     for table, kind, emptied in (
         (totals, totals.c.rollup.in_(numbers), totals.c.records == 0),
         (node_totals, node_totals.c.span.in_((DAY, HOUR)), node_totals.c.jobs == 0),

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from jobglass.history.database import fetch
-from jobglass.history.filters import RATIOS, Condition, best_index, between, matching
+from jobglass.history.database import Query, fetch
+from jobglass.history.filters import RATIOS, best_index, between, matching
 from jobglass.history.records import MAX_LOT
 from jobglass.history.results import Bin, Percentiles
 from jobglass.history.rollups import constant
@@ -31,9 +31,9 @@ def _lowest_lot(population: float, size: float) -> int:
 
 
 def _samples(
-    connection: sa.Connection, selection: JobFilter, size: int, *, each_queue: bool
-) -> Iterator[tuple[list[Condition], int]]:
-    """Conditions that together draw the sample, each with how many jobs a drawn one stands for.
+    connection: sa.Connection, selection: JobFilter, query: Query, size: int, *, each_queue: bool
+) -> Iterator[tuple[Query, int]]:
+    """The query, narrowed to each part of the sample, with how many jobs a drawn one stands for.
 
     With `each_queue` the queues share the sample equally, so that a small one is not missed.
     """
@@ -48,6 +48,7 @@ def _samples(
         else:
             queues_by_lot[_lowest_lot(population, size)].append(queue)
     for lot, queues in queues_by_lot.items():
+        sample = query
         where = between(jobs.c.end_time, selection.since, selection.until)
         if by_owner or population <= size:
             where += [*matching(connection, selection, jobs, index), jobs.c.lot >= lot]
@@ -55,7 +56,8 @@ def _samples(
             where += [*matching(connection, selection, jobs), jobs.c.queue.in_(queues)]
             if lot:
                 where += [jobs.c.lot > constant(1), jobs.c.lot.in_(range(lot, MAX_LOT + 1))]
-        yield where, 1 << lot
+                sample = sample.with_hint(jobs, "INDEXED BY jobs_lot", "sqlite")
+        yield sample.where(*where), 1 << lot
 
 
 def read_spread(connection: sa.Connection, selection: JobFilter, measure: str) -> list[Bin]:
@@ -63,8 +65,9 @@ def read_spread(connection: sa.Connection, selection: JobFilter, measure: str) -
     # Comparisons, since the two databases round a cast differently.
     place = sa.case(*((ratio < (n + 1) / BINS, n) for n in range(BINS - 1)), else_=BINS - 1)
     counts: Counter[int] = Counter()
-    for where, weight in _samples(connection, selection, SAMPLE_SIZE, each_queue=True):
-        drawn = sa.select(place.label("bin")).where(*where, ratio.is_not(None)).subquery()
+    bins = sa.select(place.label("bin")).where(ratio.is_not(None))
+    for sample, weight in _samples(connection, selection, bins, SAMPLE_SIZE, each_queue=True):
+        drawn = sample.subquery()
         query = sa.select(drawn.c.bin, sa.func.count().label("jobs")).group_by(drawn.c.bin)
         counts.update({n: found * weight for n, found in fetch(connection, query)})
     return [Bin(n / BINS, (n + 1) / BINS, counts[n]) for n in range(BINS)]
@@ -84,8 +87,8 @@ def read_percentiles(
     labelled = (column.label(f"c{place}") for place, column in enumerate([*keys, listed]))
     query = sa.select(*labelled).where(jobs.c.start_time.is_not(None)).group_by(*keys)
     found = {}
-    for where, weight in _samples(connection, selection, size, each_queue="queue" in by):
-        for *group, text in fetch(connection, query.where(*where)):
+    for sample, weight in _samples(connection, selection, query, size, each_queue="queue" in by):
+        for *group, text in fetch(connection, sample):
             if text:
                 values = sorted(msgspec.json.decode(f"[{text}]"))
                 found[tuple(None if part == "" else part for part in group)] = Percentiles(

@@ -43,6 +43,8 @@ SUMS = (
     *("cpu_unused", "memory_unused", "gpu_unused"),
 )
 
+_UNUSED = ("cpu_unused", "memory_unused", "gpu_unused")
+
 metadata = MetaData()
 
 
@@ -51,6 +53,7 @@ def _sparse(name: str, condition: str, *columns: str) -> Index:
 
 
 # No index starts with the cluster: SQLite would prefer it, though it narrows nothing.
+# Columns after `end_time` let a long search pass over a job without reading its row.
 jobs = Table(
     "jobs",
     metadata,
@@ -93,18 +96,16 @@ jobs = Table(
     Column("record", Text, nullable=False),  # the whole job: see records.py
     Index("jobs_attempt", "attempt", "cluster", unique=True),
     Index("jobs_job_id", "job_id"),
-    Index("jobs_end", "end_time"),
-    Index("jobs_user", "user", "end_time", "lot", "name"),
-    Index("jobs_project", "project", "end_time", "lot"),
-    Index("jobs_queue", "queue", "end_time"),
+    Index("jobs_end", "end_time", "cluster", "search"),
+    Index("jobs_user", "user", "end_time", "cluster", "lot", "name", *_UNUSED),
+    Index("jobs_project", "project", "end_time", "cluster", "lot", *_UNUSED),
+    Index("jobs_queue", "queue", "end_time", "cluster"),
     _sparse("jobs_state", "state <> 'completed'", "state", "end_time"),
     _sparse("jobs_exit_reason", "exit_reason <> ''", "exit_reason", "end_time"),
     _sparse("jobs_flags", "flags <> ''", "end_time", "flags"),
     _sparse("jobs_array", "array_id IS NOT NULL", "array_id", "end_time"),
     _sparse("jobs_lot", "lot > 1", "queue", "lot", "end_time"),
-    _sparse("jobs_cpu_unused", "cpu_unused > 0", "cpu_unused", "end_time"),
-    _sparse("jobs_memory_unused", "memory_unused > 0", "memory_unused", "end_time"),
-    _sparse("jobs_gpu_unused", "gpu_unused > 0", "gpu_unused", "end_time"),
+    *(_sparse(f"jobs_{n}", f"{n} > 0", n, "end_time", "cluster", "queue") for n in _UNUSED),
     _sparse("jobs_awaited", "awaited IS NOT NULL", "awaited"),
     sqlite_autoincrement=True,  # an id is never used again, so a reader may hold on to one
 )

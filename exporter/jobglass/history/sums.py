@@ -14,7 +14,9 @@ from jobglass.history.rollups import DAY, HOUR, JOB_SUMS, ROLLUPS, constant, flo
 from jobglass.history.schema import SUMS, jobs, node_totals, totals
 from jobglass.model import JobFilter
 
-_ROLLUP_SUMS = {name: sa.func.sum(totals.c[name]) for name in SUMS}
+_ROLLUP_SUMS: dict[str, sa.ColumnElement[Any]] = {
+    name: sa.func.sum(totals.c[name]) for name in SUMS
+}
 
 # A span (None for single jobs), and the range of time to read at that span.
 Piece = tuple[int | None, int | None, int | None]
@@ -40,6 +42,17 @@ def pieces(since: int | None, until: int | None, spans: Sequence[int]) -> Iterat
         yield from pieces(last, until, shorter)
 
 
+def _rollups_for(columns: set[str], bucket: int | None) -> dict[int, int]:
+    """The number of the roll-up to read, for each span that can be used."""
+    usable = [
+        rollup
+        for rollup in ROLLUPS
+        if columns.issubset(rollup.dimensions) and not (bucket and bucket % rollup.span)
+    ]
+    by_owner = not columns.isdisjoint(("user", "project"))
+    return {r.span: r.number for r in reversed(usable) if by_owner or "user" not in r.dimensions}
+
+
 def grouped(
     connection: sa.Connection,
     selection: JobFilter,
@@ -48,16 +61,19 @@ def grouped(
     sums: Sequence[str] = SUMS,
 ) -> Sequence[Any]:
     """Rows of the bucket's start if there is one, the columns `by`, and the `sums`."""
-    needed = columns_read(selection).union(by)
-    numbers = next((r.spans for r in ROLLUPS if needed.issubset(r.dimensions)), {})
-    spans = [span for span in numbers if not bucket or bucket % span == 0]
+    numbers = _rollups_for(columns_read(selection).union(by), bucket)
+    # Most ranges end now. With no job beyond, the unfinished day is as good as a whole one.
+    until = selection.until
+    later = sa.select(jobs.c.end_time).where(*between(jobs.c.end_time, until, None)).limit(1)
+    if until is not None and connection.scalar(later) is None:
+        until = None
     parts = []
-    for span, since, until in pieces(selection.since, selection.until, spans):
+    for span, since, before in pieces(selection.since, until, sorted(numbers, reverse=True)):
         if span is None:
             table, time, summed = jobs, jobs.c.end_time, JOB_SUMS
             where = matching(connection, selection, jobs, best_index(selection))
         else:
-            table, time, summed = totals, totals.c.start, _ROLLUP_SUMS  # type: ignore[assignment]
+            table, time, summed = totals, totals.c.start, _ROLLUP_SUMS
             where = [totals.c.rollup == constant(numbers[span])]
             where += matching(connection, selection, totals)
         keys = [*([floor(time, bucket)] if bucket else []), *(table.c[name] for name in by)]
@@ -65,7 +81,7 @@ def grouped(
         parts.append(
             sa.select(*(column.label(f"c{place}") for place, column in enumerate(columns)))
             .select_from(table)
-            .where(*where, *between(time, since, until))
+            .where(*where, *between(time, since, before))
             .group_by(*keys)
         )
     if not parts:

@@ -17,18 +17,18 @@ SUMS = """records jobs completed failed cancelled requeued unknown turnaround_se
     gpu_allocated node_allocated cpu_unused memory_unused gpu_unused"""
 INDEXES = (
     ("jobs_job_id", "job_id", None),
-    ("jobs_end", "end_time", None),
-    ("jobs_user", "user end_time lot name", None),
-    ("jobs_project", "project end_time lot", None),
-    ("jobs_queue", "queue end_time", None),
+    ("jobs_end", "end_time cluster search", None),
+    ("jobs_user", "user end_time cluster lot name cpu_unused memory_unused gpu_unused", None),
+    ("jobs_project", "project end_time cluster lot cpu_unused memory_unused gpu_unused", None),
+    ("jobs_queue", "queue end_time cluster", None),
     ("jobs_state", "state end_time", "state <> 'completed'"),
     ("jobs_exit_reason", "exit_reason end_time", "exit_reason <> ''"),
     ("jobs_flags", "end_time flags", "flags <> ''"),
     ("jobs_array", "array_id end_time", "array_id IS NOT NULL"),
     ("jobs_lot", "queue lot end_time", "lot > 1"),
-    ("jobs_cpu_unused", "cpu_unused end_time", "cpu_unused > 0"),
-    ("jobs_memory_unused", "memory_unused end_time", "memory_unused > 0"),
-    ("jobs_gpu_unused", "gpu_unused end_time", "gpu_unused > 0"),
+    ("jobs_cpu_unused", "cpu_unused end_time cluster queue", "cpu_unused > 0"),
+    ("jobs_memory_unused", "memory_unused end_time cluster queue", "memory_unused > 0"),
+    ("jobs_gpu_unused", "gpu_unused end_time cluster queue", "gpu_unused > 0"),
     ("jobs_awaited", "awaited", "awaited IS NOT NULL"),
 )
 
