@@ -99,6 +99,7 @@ class Job(Struct, kw_only=True, gc=False, omit_defaults=True):
     nodes: str | None = None  # a host list: n[1-4],gpu7
     requested_nodes: str | None = None
     queue_instance: str | None = None
+    parallel_environment: str | None = None  # the name that its slots are asked for under
     licences: str | None = None  # solver:2,viewer:1
     exclusive: bool | None = None
     run_until_cancelled: bool | None = None
