@@ -141,3 +141,14 @@ def test_advice_always_covers_what_was_used(state, busy, cpus, peak, memory, ela
         assert request.cpus is None or busy <= request.cpus * 1.05 < cpus
         assert request.node_memory_bytes in (None, memory) or request.node_memory_bytes > peak
         assert request.time_limit_seconds is None or request.time_limit_seconds > elapsed
+
+
+def test_a_running_job_near_its_time_limit_is_warned():
+    found = verdict(run("running", time_limit_seconds=3900))
+    assert found.text.startswith("It has 5 min left of its time limit of 1 h 5 min.")
+
+
+def test_a_completed_job_that_did_nothing_is_questioned_first():
+    found = verdict(run(busy=0), prices=[Price(cpu_hour=1)])
+    assert found.text.endswith("did the work you expected; if so, ask for 1 CPU next time.")
+    assert dict(found.evidence)["Cost of idling"] == "4.00 USD"

@@ -218,3 +218,9 @@ def test_every_job_gets_one_or_two_whole_sentences(fields):
         assert not re.search(
             r"\bNone\b|  | [.,]", " ".join([found.text, *dict(found.evidence).values()])
         )
+
+
+def test_a_task_on_its_arrays_bad_node_is_not_blamed():
+    job = failed(ExitReason.SIGNAL, signal=7)
+    assert fault(verdict(job, suspect_node="n1")).startswith("Probably the cluster")
+    assert fault(verdict(job, suspect_node="n2")) == "The job."

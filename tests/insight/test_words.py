@@ -14,7 +14,7 @@ def test_numbers():
     sizes = [words.size(n) for n in (0, 1536, 200 << 20, 10 << 30, 3 << 50)]
     assert sizes == ["0 bytes", "1.5 KiB", "200 MiB", "10 GiB", "3,072 TiB"]
     spans = [words.span(n) for n in (-5, 59, 60, 3725, 90000)]
-    assert spans == ["0 s", "59 s", "1 min", "1 h 2 min", "1 d 1 h"]
+    assert spans == ["under 1 s", "59 s", "1 min", "1 h 2 min", "1 d 1 h"]
     assert [words.percent(r) for r in (0, 0.004, 0.5)] == ["0%", "under 1%", "50%"]
     assert words.listed(list("abcd"), 2) == "a, b and 2 more"
     assert words.moment(1_790_000_000, ZoneInfo("Europe/Berlin")) == "2026-09-21 16:13:20 CEST"
@@ -60,3 +60,7 @@ def test_instance_types():
     assert instance_type(node, {"^cpu": "thin", "^gpu": "DGX"}) == "DGX"
     names = ("c6i.8xlarge", "Standard_HB120rs_v3", "c2-standard-60", "DGX", "rhel8.6")
     assert list(map(series, names)) == ["c6i", "HBv3", "c2", None, None]
+
+
+def test_masking_a_huge_value_ends():
+    assert masked("X", "a=" * 200_000 + "token=abc").endswith(f"a=token={MASK}")

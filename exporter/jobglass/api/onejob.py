@@ -161,6 +161,8 @@ def case_of(call: Call, job: Job) -> Case:
     over = job.state in (State.COMPLETED, State.FAILED)
     attempts = optional(lambda: attempts_of(call, job)) or [job]
     latest = attempts[0].attempt == job.attempt  # a later attempt writes over the logs
+    failed_task = job.array_id and job.state is State.FAILED
+    array = optional(lambda: array_of(call, job)) if failed_task else None
     return Case(
         job=as_seen(call, job),
         now=site.clock(),
@@ -176,6 +178,7 @@ def case_of(call: Call, job: Job) -> Case:
         parents=(optional(lambda: parents_of(call, job, 20)) or {}) if pending else {},
         attempts=[run for run in attempts if run.attempt != job.attempt],
         earlier=() if pending else optional(lambda: earlier_runs(call, job)) or (),
+        suspect_node=array[0].suspect_node if array else None,
         running=list(filter(call.viewer.may_list, snapshot.listing.running)) if pending else (),
         tasks=(optional(lambda: tasks_of(call, job)) or ()) if over else (),
         nodes=snapshot.nodes,

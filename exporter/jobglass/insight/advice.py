@@ -3,7 +3,7 @@
 from jobglass.insight import evidence, sizing, words
 from jobglass.insight.case import Case, Fact, Tone, Verdict, facts
 from jobglass.insight.comparison import against_earlier
-from jobglass.insight.cost import GIB, Hours, cost_of_hours
+from jobglass.insight.cost import GIB, Hours, cost_of_hours, wasted_cost
 from jobglass.insight.flags import is_idle
 from jobglass.model import Job, Request, State
 
@@ -16,10 +16,12 @@ def advise(case: Case) -> Verdict:
     elapsed = job.elapsed_seconds or 0
     idle = _idle(case)
     request = next_request(case, idle=idle) if sizing.can_judge(case) else Request()
+    failed = None if running else evidence.failed_parts(case)
     if sizing.near_memory_limit(job):
         request = Request(node_memory_bytes=sizing.more_memory(case))
+    elif failed:
+        request = Request()  # not all of its work was done, so not all was measured
     ask = _ask(job, request)
-    failed = evidence.failed_parts(case)
     ran = f"It {'has run for' if running else 'completed in'} {words.span(elapsed)}"
 
     def verdict(label: str, text: str, tone: Tone) -> Verdict:
@@ -34,9 +36,20 @@ def advise(case: Case) -> Verdict:
         text += "input. Check its log and cancel it if so"
         text += f"; if it is meant to wait, ask for {ask} next time." if ask else "."
         return verdict("Idle", text, Tone.BAD)
-    if failed and not running:
+    limit = job.time_limit_seconds
+    if running and limit and NEAR_TIME_LIMIT * limit < elapsed < limit:
+        text = (
+            f"It has {words.span(limit - elapsed)} left of its time limit of {words.span(limit)}. "
+        )
+        text += "If it needs longer, have it save its work, or ask an administrator for more time."
+        return Verdict("Nearly out of time", text, Tone.WARNING, _evidence(case, Request()))
+    if failed:
         text = f"{ran}, but {failed} failed along the way. Check its output before relying on it."
         return verdict("Check the results", text, Tone.WARNING)
+    if idle:
+        text = f"{ran} but used almost no CPU. Check that it did the work you expected"
+        text += f"; if so, ask for {ask} next time." if ask else "."
+        return verdict("Idle", text, Tone.WARNING)
     if ask:
         used = _findings(job, request)
         opening = f"So far it has used {used}" if running else f"{ran} and used {used}"
@@ -50,9 +63,6 @@ def advise(case: Case) -> Verdict:
                 label, f"{ran}. No usage was measured, so there is no advice.", Tone.INFO
             )
     elif sizing.can_judge(case):
-        if idle:
-            text = f"{ran} but used almost no CPU. Check that it did the work you expected."
-            return verdict("Idle", text, Tone.WARNING)
         return verdict(label, f"{ran}. Nothing measured calls for a different request.", Tone.GOOD)
     if running:
         return verdict(label, f"{ran}, which is too early to judge its request.", Tone.INFO)
@@ -166,6 +176,11 @@ def _margins(case: Case, request: Request) -> str | None:
         notes.append(f"The new memory request is {words.number(memory / peak)} times the peak.")
         if (job.elapsed_seconds or 0) < sizing.SHORT_RUN and not sizing.near_memory_limit(job):
             notes.append("A short run gives few samples, so the margin is wide.")
+    if request.node_memory_bytes and not memory:
+        notes.append("Memory is stated unchanged, since it is often granted by the CPU.")
+    if request != Request() and not sizing.near_memory_limit(job) and sizing.like_runs(case):
+        others = "its other tasks" if case.siblings else "earlier runs"
+        notes.append(f"It leaves room for what {others} needed.")
     if request.cpus or request.gpus:
         notes.append("Use is an average: work that comes in bursts will take longer on less.")
     if request.cpus and job.exclusive:
@@ -175,6 +190,7 @@ def _margins(case: Case, request: Request) -> str | None:
 
 def _evidence(case: Case, request: Request) -> list[Fact]:
     job = case.job
+    wasted = wasted_cost(job, case.prices)
     killed = any(map(sizing.ran_out_of_memory, case.attempts))
     return facts(
         ("CPU", evidence.cpu_use(job)),
@@ -185,6 +201,7 @@ def _evidence(case: Case, request: Request) -> list[Fact]:
         ("Attempts", evidence.other_attempts(case)),
         ("Keep the memory", "Another attempt ran out of memory." if killed else None),
         ("Earlier runs", against_earlier(job, case.earlier)),
+        ("Cost of idling", words.money(wasted, case.currency) if wasted and _idle(case) else None),
         ("Saving", _saving(case, request)),
         ("Headroom", _margins(case, request)),
     )

@@ -33,6 +33,7 @@ class Array:
     out_of_memory: Job | None
     failed: str | None  # their indexes
     shared: Sequence[Fact]  # what the failed tasks have in common
+    suspect_node: str | None
     run_times: str | None
 
     submit_time: int
@@ -74,6 +75,7 @@ def roll_up(attempts: Iterable[Job], prices: Sequence[Price] = ()) -> Array:
     )
     extremes = [_most(completed, measure) for measure in measures if completed]
     times = sorted(task.elapsed_seconds for task in completed if task.elapsed_seconds is not None)
+    node, node_text = _one_node(failed, completed)
     return Array(
         noun="task" if tasks[0].array_index is not None else "part",
         counts=Counter({s: sum(task.task_count for task in some) for s, some in by_state.items()}),
@@ -81,7 +83,8 @@ def roll_up(attempts: Iterable[Job], prices: Sequence[Price] = ()) -> Array:
         extremes=extremes,
         out_of_memory=next(filter(sizing.ran_out_of_memory, runs), None),
         failed=_indexes(failed),
-        shared=_shared(failed, completed),
+        shared=_shared(failed, node_text),
+        suspect_node=node,
         run_times=_spread(times) if len(times) > 1 else None,
         submit_time=min(run.submit_time for run in runs),
         start_time=min((run.start_time for run in runs if run.start_time), default=None),
@@ -108,14 +111,16 @@ def judge_array(array: Array, case: Case) -> Verdict:
         # One node's fault or one outage matters more than how each task took it.
         hint = next((fact.text for fact in array.shared if fact.label != "Cause"), None)
         text += f" {hint or array.shared[0].text}"
-        label, tone = "Why it failed", Tone.BAD
+        label, tone, rest = "Why it failed", Tone.BAD, own.text
     else:
-        text = f"It has {tasks}: {array.progress}."
+        first, _, rest = own.text.partition(". ")
+        text = f"It has {tasks}: {array.progress}. "
+        text += f"As for {task.job_id}, {first[0].lower()}{first[1:].rstrip('.')}."
         label, tone = own.label, own.tone
     found = facts(
         (f"{array.noun.capitalize()}s", f"{array.progress}." if failed else None),
         *(fact for fact in array.shared if fact.text not in text),
-        (f"Job {task.job_id}", own.text),
+        (f"Job {task.job_id}" if failed else "What to do", rest),
         *own.evidence,
     )
     return Verdict(label, text, tone, found, own.request)
@@ -145,7 +150,7 @@ def _indexes(tasks: Sequence[Job]) -> str | None:
     return ",".join(ranges[:MOST_RANGES]) + (" and more" * (len(ranges) > MOST_RANGES))
 
 
-def _shared(failed: Sequence[Job], completed: Sequence[Job]) -> list[Fact]:
+def _shared(failed: Sequence[Job], node: str | None) -> list[Fact]:
     if not failed:
         return []
     causes = Counter(words.cause(task) or "no cause recorded" for task in failed).most_common()
@@ -157,24 +162,26 @@ def _shared(failed: Sequence[Job], completed: Sequence[Job]) -> list[Fact]:
         cause = (
             f"They ended in different ways: {words.listed([f'{c} ({n:,})' for c, n in causes])}."
         )
-    # A task that outgrows its request would have done so on any node, at any time.
-    outgrown = (ExitReason.OUT_OF_MEMORY, ExitReason.TIMEOUT)
-    rest = [task for task in failed if task.exit_reason not in outgrown]
-    if len(rest) < len(failed):
-        return facts(("Cause", cause))
-    return facts(("Cause", cause), ("Node", _one_node(rest, completed)), ("Timing", _timing(rest)))
+    timing = None if any(map(_outgrown, failed)) else _timing(failed)
+    return facts(("Cause", cause), ("Node", node), ("Timing", timing))
 
 
-def _one_node(failed: Sequence[Job], completed: Sequence[Job]) -> str | None:
-    failures = Counter(node for task in failed for node in expand_hosts(task.nodes))
-    if not failures or not completed:
-        return None
-    node, count = failures.most_common(1)[0]
+def _outgrown(task: Job) -> bool:
+    """A task that outgrows its request would have done so on any node, at any time."""
+    return task.exit_reason in (ExitReason.OUT_OF_MEMORY, ExitReason.TIMEOUT)
+
+
+def _one_node(failed: Sequence[Job], completed: Sequence[Job]) -> tuple[str | None, str | None]:
+    """The node that saw most of the failures and few of the successes, and a sentence on it."""
+    nodes = Counter(n for task in failed if not _outgrown(task) for n in expand_hosts(task.nodes))
+    if not nodes or not completed:
+        return None, None
+    node, count = nodes.most_common(1)[0]
     there = sum(node in expand_hosts(task.nodes) for task in completed)
     if count < max(2, 0.8 * len(failed)) or there > 0.2 * len(completed):
-        return None
+        return None, None
     which = "They all" if count == len(failed) else f"{count:,} of them"
-    return (
+    return node, (
         f"{which} ran on {node}, against {there:,} of the {len(completed):,} that completed, so "
         "that node may be at fault."
     )
@@ -198,7 +205,11 @@ def _timing(failed: Sequence[Job]) -> str | None:
 
 def _spread(times: Sequence[int]) -> str:
     low, middle, high = (words.span(times[i]) for i in (0, len(times) // 2, -1))
-    return f"From {low} to {high}; typically {middle}."
+    return (
+        f"{middle.capitalize()} each."
+        if low == high
+        else f"From {low} to {high}; typically {middle}."
+    )
 
 
 def _divide(weighted: Iterable[tuple[Ratio | None, float]]) -> float | None:

@@ -30,6 +30,7 @@ class Case:
     attempts: Sequence[Job] = ()  # the job's other attempts
     earlier: Sequence[Job] = ()  # earlier runs of the same work, newest first
     siblings: Sequence[Job] = ()  # other tasks of its array, which would get the same request
+    suspect_node: str | None = None  # where most of its array's failures happened
     running: Sequence[Job] = ()  # the cluster's running jobs
     tasks: Sequence[Task] = ()
     nodes: Sequence[Node] = ()

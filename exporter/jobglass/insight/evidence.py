@@ -57,7 +57,7 @@ def time_use(job: Job) -> str | None:
         return None
     limit = job.time_limit_seconds
     of = f" of the {words.span(limit)} allowed" if limit else ""
-    return f"{words.span(job.elapsed_seconds)}{of}."
+    return f"{words.opening(words.span(job.elapsed_seconds))}{of}."
 
 
 def failed_parts(case: Case) -> str | None:

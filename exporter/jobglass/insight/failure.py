@@ -9,6 +9,7 @@ from jobglass.insight.clues import NO_MEMORY, find_clue
 from jobglass.insight.comparison import against_earlier
 from jobglass.insight.flags import is_idle
 from jobglass.model import ExitReason, Job, Node, NodeState, Request, State
+from jobglass.model.hosts import expand_hosts
 
 JOB = "The job."
 REQUEST = "The job's request."
@@ -47,12 +48,17 @@ class Cause(NamedTuple):
 def diagnose(case: Case) -> Verdict:
     job = case.job
     cause = _CAUSES[job.exit_reason or ExitReason.ERROR](case)
-    parts = evidence.failed_parts(case)
+    if case.suspect_node in expand_hosts(job.nodes) and cause.fault != CLUSTER:
+        fault = f"Probably the cluster: most of its array's failures were on {case.suspect_node}."
+        cause = cause._replace(fault=fault)
+    # Naming the parts that failed says something only if others did not.
+    whole = case.tasks and all(task.state is not State.COMPLETED for task in case.tasks)
+    parts = None if whole else evidence.failed_parts(case)
     found = facts(
         ("At fault", cause.fault),
         ("Exit", _exit(job)),
         ("Message", job.message),
-        ("Failed parts", parts and f"{parts[0].upper()}{parts[1:]}."),
+        ("Failed parts", parts and f"{words.opening(parts)}."),
         ("Memory", _memory(job)),
         ("CPU", evidence.cpu_use(job) if job.exit_reason is ExitReason.TIMEOUT else None),
         ("Time", evidence.time_use(job)),
@@ -213,7 +219,7 @@ def _nodes(case: Case) -> str | None:
     nodes = case.job_nodes
     serving = (NodeState.IDLE, NodeState.MIXED, NodeState.ALLOCATED)
     healthy = nodes and all(node.state in serving for node in nodes)
-    where = words.listed((case.job.nodes or "").split(","), 8)
+    where = words.listed(expand_hosts(case.job.nodes))
     return f"Ran on {where}{', in service now' if healthy else ''}." if where else None
 
 

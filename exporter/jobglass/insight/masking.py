@@ -14,7 +14,8 @@ _SECRET_VALUE = re.compile(
     r"|\b(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[a-z]-|AKIA|ASIA|eyJ)[\w-]{16}"
 )
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)[^\s/]{1,1024}(@)")
-_ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]{1,128}=)(?=("[^"]*"|'[^']*'|[^\s,;&]+))""")
+_ASSIGNMENT = re.compile(r"(?<![\w.-])([\w.-]{1,128})=")
+_VALUE = re.compile(r""""[^"]*"|'[^']*'|[^\s,;&]+""")
 
 
 def masked(name: str, value: str) -> str:
@@ -24,7 +25,8 @@ def masked(name: str, value: str) -> str:
     value = _URL_PASSWORD.sub(rf"\1{MASK}\2", value)
     parts, done = [], 0
     for match in _ASSIGNMENT.finditer(value):
-        if match.start() >= done and _SECRET_NAME.search(match[1][:-1]):
-            parts += [value[done : match.end(1)], MASK]
-            done = match.end(2)
+        secret = match.start() >= done and _SECRET_NAME.search(match[1])
+        if secret and (hidden := _VALUE.match(value, match.end())):
+            parts += [value[done : hidden.start()], MASK]
+            done = hidden.end()
     return "".join(parts) + value[done:]

@@ -92,7 +92,7 @@ def round_time(seconds: float) -> int:
     return math.ceil(seconds / step) * step
 
 
-def _like_runs(case: Case) -> list[Job]:
+def like_runs(case: Case) -> list[Job]:
     """Other completed runs on as many nodes. The advice must be enough for them too."""
     nodes, runs = case.job.node_count, (*case.earlier, *case.siblings)
     return [r for r in runs if r.state is State.COMPLETED and r.node_count == nodes]
@@ -103,7 +103,7 @@ def fewer_cpus(case: Case) -> int | None:
     busy = busy_cpus(job)
     if busy is None or job.usage is None or not job.cpus:
         return None
-    busy = max(busy, job.usage.recent_cpus or 0, *(busy_cpus(r) or 0 for r in _like_runs(case)))
+    busy = max(busy, job.usage.recent_cpus or 0, *(busy_cpus(r) or 0 for r in like_runs(case)))
     nodes = job.node_count or 1
     wanted = nodes * math.ceil((1 if busy <= SERIAL else busy * 1.25) / nodes)
     # Whole cores or whole nodes may have been given for a smaller request.
@@ -116,7 +116,7 @@ def fewer_gpus(case: Case) -> int | None:
     busy = busy_gpus(job)
     if busy is None or job.usage is None or not job.gpus:
         return None
-    busy = max(busy, job.usage.recent_gpus or 0, *(busy_gpus(r) or 0 for r in _like_runs(case)))
+    busy = max(busy, job.usage.recent_gpus or 0, *(busy_gpus(r) or 0 for r in like_runs(case)))
     if busy < case.flags.idle_below:
         return 0
     return 1 if busy <= SERIAL and job.gpus > 1 and (job.node_count or 1) == 1 else None
@@ -130,7 +130,7 @@ def less_memory(case: Case) -> int | None:
     if not peak or not limit or any(map(ran_out_of_memory, same_job)):
         return None
     needs = [LEAST_MEMORY, peak * memory_headroom(job)]
-    needs += [1.25 * (node_peak(run) or 0) for run in _like_runs(case)]
+    needs += [1.25 * (node_peak(run) or 0) for run in like_runs(case)]
     needs += [2 * (node_memory(run) or limit) for run in case.earlier if ran_out_of_memory(run)]
     wanted = round_memory(max(needs))
     asked = min(limit, (job.requested_memory_bytes or math.inf) / (job.node_count or 1))
@@ -147,7 +147,7 @@ def more_memory(case: Case) -> int | None:
         need = 1.25 * max(peak, limit)
     else:
         # It was stopped at the limit, so only other runs can show how much more it wanted.
-        others = (1.25 * (node_peak(run) or 0) for run in _like_runs(case))
+        others = (1.25 * (node_peak(run) or 0) for run in like_runs(case))
         need = max(LEAST_MEMORY_AFTER_KILL, 2 * limit, *others)
     wanted = round_memory(need)
     wanted = min(wanted, largest_node_memory(case) or wanted)
@@ -173,7 +173,7 @@ def more_time(case: Case) -> int | None:
     limit = job.time_limit_seconds
     if not limit:
         return None
-    others = (1.25 * (run.elapsed_seconds or 0) for run in _like_runs(case))
+    others = (1.25 * (run.elapsed_seconds or 0) for run in like_runs(case))
     factor = 1.25 if job.state is State.COMPLETED else 2
     wanted = round_time(max(LEAST_TIME, factor * limit, *others))
     wanted = min(wanted, (queue and queue.time_limit_seconds) or wanted)

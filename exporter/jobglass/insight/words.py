@@ -57,7 +57,7 @@ def span(seconds: float) -> str:
         if left >= length:
             rest = left % length // part
             return f"{left // length} {unit}" + (f" {rest} {smaller}" if rest else "")
-    return f"{left} s"
+    return f"{left} s" if left else "under 1 s"
 
 
 def count(value: float, noun: str) -> str:
@@ -83,6 +83,11 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     if len(names) > most:
         names = [*names[:most], f"{len(names) - most:,} more"]
     return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def opening(text: str) -> str:
+    """With a capital first letter, and the rest as it is."""
+    return text[:1].upper() + text[1:]
 
 
 def signal_name(code: int) -> str:

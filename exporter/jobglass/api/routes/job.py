@@ -92,7 +92,7 @@ def _usage_note(call: Call, job: Job) -> str:
     notes = []
     for source, origin in SOURCES.items():
         if figures := words.listed([name for name in sources if sources[name] is source]):
-            notes.append(f"{figures[0].upper()}{figures[1:]} from {origin}.")
+            notes.append(f"{words.opening(figures)} from {origin}.")
     if usage.memory_is_upper_bound:
         notes.append("Memory is an upper bound: it may include file cache.")
     return onejob.usage_hint(call, job) or " ".join(notes)
