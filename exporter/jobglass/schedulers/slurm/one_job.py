@@ -18,7 +18,7 @@ from jobglass.schedulers.slurm.values import clip, text, word
 _CONTROLLER = {
     "general": (
         *("GroupName", "AllocNodes", "BatchHost", "NumTasks", "cpus-per-task", "MinMemory"),
-        *("tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "Feature", "ExcNodes"),
+        *("tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "Feature"),
         *("Reservation", "Requeue", "RestartCnt", "WCKey", "STDIN", "admin_comment"),
         "system_comment",
     ),
@@ -81,6 +81,8 @@ class OneJob:
                 failure = error
         if failure and not found:
             raise failure
+        if failure:
+            found[""] = Detail("general", "Some details are missing", str(failure))
         return sorted(found.values(), key=lambda detail: list(_RECORDED).index(detail.section))
 
     def _controller_details(self, job: Job) -> list[Detail]:

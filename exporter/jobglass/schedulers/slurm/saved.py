@@ -1,5 +1,6 @@
 """Reads saved `sacct -P` output, whose header names its columns and shows its delimiter."""
 
+import io
 import itertools
 import re
 from collections.abc import Iterator
@@ -16,7 +17,6 @@ from jobglass.schedulers.slurm.framing import MAX_RECORD_BYTES, Row
 HOW_TO_SAVE = "save it with: sacct -a -D -P --noconvert -S START -E END -o ALL"
 MAX_LINES_ABOVE_HEADER = 20
 
-_BOM = "\ufeff".encode()
 _HEADER = re.compile(rb"[A-Za-z]+(?P<delimiter>[^A-Za-z]+)[A-Za-z]+((?P=delimiter)[A-Za-z]*)*")
 _REQUIRED = ("User", "State", "Submit", "End")
 # Columns whose text may hold the delimiter or a newline, the likeliest first.
@@ -63,11 +63,16 @@ def _read_time(zone: tzinfo | None, raw: bytes) -> int | None:
 
 
 def _lines(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    for number, line in enumerate(iter(partial(file.readline, MAX_RECORD_BYTES), b""), 1):
-        if len(line) == MAX_RECORD_BYTES:
-            raise SourceError(f"line {number} is longer than {MAX_RECORD_BYTES >> 20} MiB")
-        if line := line.removeprefix(_BOM).strip(b" \r\n"):
-            yield number, line
+    text = io.TextIOWrapper(file, encoding="utf-8", errors="replace")
+    try:
+        for number, line in enumerate(iter(partial(text.readline, MAX_RECORD_BYTES), ""), 1):
+            if len(line) == MAX_RECORD_BYTES:
+                raise SourceError(f"line {number} is longer than {MAX_RECORD_BYTES >> 20} MiB")
+            if line := line.removeprefix("\ufeff").strip(" \n"):
+                yield number, line.encode()
+    finally:
+        if not file.closed:
+            text.detach()  # the file is the caller's to close
 
 
 class _Columns:
@@ -91,8 +96,10 @@ class _Columns:
 
     def continues(self, text: bytes, line: bytes) -> bool:
         """Whether the line is the rest of a row that has a newline in one of its fields."""
-        if len(text) > MAX_RECORD_BYTES or self.lacking(line) <= 0:
+        if len(text) > MAX_RECORD_BYTES:
             return False
+        if self.lacking(line) <= 0:
+            return self.names[0] in _FREE_TEXT and self.delimiter not in text
         if self.lacking(text) > 0:
             return True
         return self.names[-1] in _FREE_TEXT and self.delimiter not in line

@@ -62,7 +62,7 @@ _REASONS = (
     # Slurm gives the sentence on a healthy cluster too, when other partitions hold the nodes.
     (Reason.RESOURCES, r"Resources|BurstBufferResources|Nodes.required.for.job"),
     (Reason.RESERVATION, r"Reservation|ReqNodeNotAvail.*[Rr]eserved"),
-    (Reason.UNAVAILABLE, r"ReqNodeNotAvail|NodeDown|Partition(Down|Inactive)|FrontEndDown"),
+    (Reason.UNAVAILABLE, r"ReqNodeNotAvail|NodeDown|Partition(Down|Inactive)|Constraints"),
     (Reason.LIMIT, r"Assoc|QOS|Max|AccountingPolicy|PartitionConfig|\w+Limit$"),
 )
 

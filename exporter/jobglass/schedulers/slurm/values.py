@@ -20,7 +20,7 @@ _YEAR_2000, _YEAR_2100 = 946_684_800, 4_102_444_800
 _DURATION = re.compile(rb"(?:(\d{1,6})-)?(?:(\d{1,6}):)?(\d{1,6}):(\d\d(?:\.\d+)?)")
 _SIZE = re.compile(rb"(\d{1,18}(?:\.\d+)?)([KMGTP]?)")
 _TASK_RANGE = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10})(?::([1-9][0-9]{0,9}))?)?")
-_GPU_GRES = re.compile(rb"(?:gres[:/])?gpu(?::[^:=]*?[^\d:=][^:=]*)?(?:[:=](\d{1,9}))?")
+_GPU_GRES = re.compile(rb"(?:gres[:/])?gpu(?::[^:=]*)??(?:[:=](\d{1,9}))?")
 
 
 @lru_cache(maxsize=1 << 14)
