@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import Server
+from tests.support.databases import history, history_url, postgresql  # noqa: F401
 
 pytest.register_assert_rewrite("tests.schedulers.contract")
 
