@@ -45,14 +45,14 @@ class LocalSite:
         self.app = create_app(site, TOKEN, self.exposition)
         self.client = self.app.test_client()
 
-    def get(self, path, viewer="admin", **params):
+    def get(self, path, /, viewer="admin", **params):
         return self.client.get(
             f"/api/v1{path}",
             query_string={"viewer": viewer, **params},
             headers={"Authorization": f"Bearer {TOKEN}"},
         )
 
-    def rows(self, path, viewer="admin", **params):
+    def rows(self, path, /, viewer="admin", **params):
         reply = self.get(path, viewer, **params)
         assert reply.status_code == 200, reply.text
         return reply.json["rows"]

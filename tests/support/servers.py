@@ -80,7 +80,7 @@ class Server(Process):
         self.env = {**os.environ, "JOBGLASS_GRAFANA_TOKEN": TOKEN, **(env or {})}
         self.options = {"env": self.env, **popen}
 
-    def get(self, path, viewer="admin", **params):
+    def get(self, path, /, viewer="admin", **params):
         return self.http.get(
             f"{self.url}/api/v1{path}",
             params={"viewer": viewer, **params},
@@ -88,7 +88,7 @@ class Server(Process):
             timeout=90,
         )
 
-    def rows(self, path, viewer="admin", **params):
+    def rows(self, path, /, viewer="admin", **params):
         reply = self.get(path, viewer, **params)
         assert reply.status_code == 200, reply.text
         return reply.json()["rows"]
