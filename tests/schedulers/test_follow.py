@@ -12,10 +12,14 @@ from jobglass.errors import SourceError
 from jobglass.schedulers import follow
 
 
+def time_of(line):
+    return int(line[:10]) if line[:10].isdigit() else None
+
+
 class Reader:
     def __init__(self, path, since=0):
         self.path = path
-        self.place = follow.first_place(path, since, lambda line: int(line[:10] or 0))
+        self.place = follow.first_place(path, since, time_of)
 
     def drain(self, page_bytes=follow.PAGE_BYTES):
         lines = []

@@ -125,7 +125,7 @@ def _place(file: _File, stream: BinaryIO, offset: int) -> Place:
 
 def _open(file: _File) -> BinaryIO:
     if file.path.suffix == ".gz":
-        return cast(BinaryIO, gzip.open(file.path))  # noqa: SIM115
+        return cast(BinaryIO, gzip.open(file.path))
     return file.path.open("rb")
 
 
