@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from jobglass.collect.health import SourceHealth
+from jobglass.collect.listing import Listing
 from jobglass.collect.live_usage import LiveUsage
 from jobglass.collect.on_demand import OnDemand
 from jobglass.collect.poller import Poller
 from jobglass.collect.recorder import Recorder
-from jobglass.collect.snapshot import Listing, Snapshot
+from jobglass.collect.snapshot import Snapshot
 from jobglass.insight.flags import flags_of, long_key
-from jobglass.model import Batch, Job, Reason, Rejected, State
+from jobglass.model import Batch, Job, Rejected, State
 from jobglass.schedulers.calls import calls_for
 from jobglass.schedulers.protocol import Ability, Context, Scheduler
 from jobglass.settings import Settings
@@ -41,7 +42,9 @@ class Cluster:
         self._context, self._recorder, self._on_change = context, recorder, on_change
         self._flag_settings = settings.flags
         self._on_demand = OnDemand()
-        self._listed: list[Job] = []
+        # As the scheduler gave them: every job by its identity, and those that no longer wait.
+        self._listed: dict[int, Job] = {}
+        self._started: dict[str, Job] = {}
         self._lock = threading.RLock()
         self.pollers = {
             source: Poller(self.name, source, read, every, self.settings.interval, context.clock)
@@ -108,39 +111,63 @@ class Cluster:
         unreadable = frozenset(record.run_id for record in batch.rejected if record.run_id)
         with self._lock:
             first = self.snapshot.as_of is None
-            self._listed = batch.records
-            listing = Listing(self._with_usage_and_flags(now), now)
-            self._recorder.observe(self.name, listing.by_attempt, unreadable, now)
+            waiting, left = self._compare(batch.records)
+            listing = self._next_listing(waiting, left, now, now)
+            touched = [*(job.attempt for job in waiting), *self._started, *left]
+            self._recorder.observe(self.name, listing.by_attempt, unreadable, now, touched)
             self._publish(listing=listing)
         if first:
             for source in self.usage.sources:
                 self.pollers[source].wake()
         return batch.rejected
 
+    def _compare(self, jobs: list[Job]) -> tuple[list[Job], set[str]]:
+        """The pending jobs that are new or changed, and the attempts that have left.
+
+        Going by identity reads no field of an unchanged job, and those are nearly all.
+        """
+        before = self._listed
+        self._listed = dict(zip(map(id, jobs), jobs, strict=True))
+        new = [job for key, job in self._listed.items() if not before.pop(key, None)]
+        left = {job.attempt for job in before.values()}
+        for attempt in left:
+            self._started.pop(attempt, None)
+        waiting = []
+        for job in new:
+            left.discard(job.attempt)
+            if job.state is State.PENDING:
+                # Not on a copy, which would miss the drift of its priority.
+                job.flags = flags_of(job, self._flag_settings, None)
+                waiting.append(job)
+            else:
+                self._started[job.attempt] = job
+        return waiting, left
+
     def _reading_usage(self, source: str) -> Read:
         def read() -> list[Rejected]:
             now = self._context.clock()
-            started = [job for job in self.snapshot.jobs if job.start_time]
-            if self.usage.read(source, started, now):
+            with self._lock:
+                jobs = [job for job in self._started.values() if job.start_time and not job.ended]
+            if self.usage.read(source, jobs, now):
                 with self._lock:
-                    jobs = self._with_usage_and_flags(now)
-                    self._publish(listing=Listing(jobs, self.snapshot.as_of))
+                    self._publish(listing=self._next_listing([], set(), now, self.snapshot.as_of))
             return []
 
         return read
 
-    def _with_usage_and_flags(self, now: float) -> Iterator[Job]:
+    def _next_listing(
+        self, changed: list[Job], left: set[str], now: float, as_of: float | None
+    ) -> Listing:
         long_after = self._recorder.report(self.name).long_after
-        usage_of = self.usage.current(self._listed, now)
-        pending, flagged = State.PENDING, (Reason.DEPENDENCY, Reason.DEPENDENCY_NEVER)
-        for job in self._listed:
-            if job.state is not pending or job.reason in flagged:  # most jobs skip all this
-                if usage := usage_of.get(job.attempt):
-                    job = replace(job, usage=usage)
-                long = long_after.get(long_key(job)) if long_after else None
-                if flags := flags_of(job, self._flag_settings, long):
-                    job = replace(job, flags=flags)
-            yield job
+        started = list(self._started.values())
+        usage_of = self.usage.current(started, now)
+        for index, job in enumerate(started):
+            if usage := usage_of.get(job.attempt):
+                job = started[index] = replace(job, usage=usage)
+            flags = flags_of(job, self._flag_settings, long_after.get(long_key(job)))
+            if flags != job.flags:
+                started[index] = replace(job, flags=flags)
+        return self.snapshot.listing.after(changed + started, left, as_of)
 
     def _publish(self, **parts: Any) -> None:
         with self._lock:

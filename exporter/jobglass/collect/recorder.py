@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 
@@ -56,10 +56,18 @@ class Recorder:
         return self._child.pid if self._child else None
 
     def observe(
-        self, cluster: str, jobs: Mapping[str, Job], unreadable: frozenset[str], now: float
+        self,
+        cluster: str,
+        jobs: Mapping[str, Job],
+        unreadable: frozenset[str],
+        now: float,
+        touched: Iterable[str] | None = None,
     ) -> None:
-        """Takes a whole listing, by attempt, and keeps it: do not change it afterwards."""
-        self._watches[cluster].observe(jobs, unreadable, now)
+        """Takes a whole listing, by attempt, and keeps it: do not change it afterwards.
+
+        `touched` spares a search: no attempt outside it has come, changed or gone.
+        """
+        self._watches[cluster].observe(jobs, unreadable, now, touched)
 
     def ended(self, cluster: str) -> tuple[Job, ...]:
         """Jobs that ended or vanished and are not in history yet, or have only just got there."""

@@ -4,17 +4,17 @@ import heapq
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
-from jobglass.collect.snapshot import Listing
+from jobglass.collect.listing import Listing
 from jobglass.metrics import catalogue as m
 from jobglass.metrics.catalogue import Metric
-from jobglass.metrics.text import Series, clean, keyed_lines, label_text, lines
+from jobglass.metrics.text import Series, clean, keyed_lines, label_text
 from jobglass.model import Job
 from jobglass.model.efficiency import Ratio, cpu_ratio, gpu_ratio
 from jobglass.settings import MetricsSettings
 
 Labelled = Sequence[tuple[str, Job]]
 
-_identity = attrgetter("job_id", "run_id", "user", "project", "queue")
+_identity = attrgetter("run_id", "user", "project", "queue")
 
 
 class JobSeries:
@@ -22,23 +22,24 @@ class JobSeries:
 
     def __init__(self, cluster: str, settings: MetricsSettings) -> None:
         self._cluster, self._settings = cluster, settings
-        self._labels: dict[tuple[str | None, ...], tuple[str, str]] = {}
+        self._labels: dict[str, tuple[Job, str, str]] = {}
 
     def render(self, listing: Listing) -> Series:
         if listing.as_of is None:
             return {}
         chosen, dropped = self._choose(listing.running, listing.as_of)
         known, self._labels = self._labels, {}
-        by_labels, info = {}, {}
-        for job in reversed(chosen):  # should an id be listed twice, the newer run stands
-            key = _identity(job)
-            labels, run_id = self._labels[key] = known.get(key) or self._label(job)
-            by_labels[labels], info[labels] = job, run_id
-        jobs = list(by_labels.items())
+        for job in chosen:  # should an id be listed twice, one run stands
+            kept = known.get(job.job_id)
+            if kept is None or (kept[0] is not job and _identity(kept[0]) != _identity(job)):
+                kept = self._label(job)
+            self._labels[job.job_id] = kept if kept[0] is job else (job, kept[1], kept[2])
+        jobs = [(labels, job) for job, labels, _ in self._labels.values()]
+        info = [f"{m.JOB_INFO.name}{{{k}{run}}} 1\n" for _, k, run in self._labels.values()]
         with_gpus = [pair for pair in jobs if pair[1].gpus]
         return {
             m.JOBS_WITHOUT_SERIES: keyed_lines(m.JOBS_WITHOUT_SERIES, self._cluster, {(): dropped}),
-            m.JOB_INFO: lines(m.JOB_INFO, [(labels + run, 1) for labels, run in info.items()]),
+            m.JOB_INFO: "".join(info).encode(),
             m.JOB_START: _field(m.JOB_START, jobs, "start_time"),
             m.JOB_CPUS: _field(m.JOB_CPUS, jobs, "cpus"),
             m.JOB_MEMORY_ALLOCATED: _field(m.JOB_MEMORY_ALLOCATED, jobs, "memory_bytes"),
@@ -54,10 +55,11 @@ class JobSeries:
             running = heapq.nlargest(self._settings.max_jobs, running, key=_size)
         return running, dropped
 
-    def _label(self, job: Job) -> tuple[str, str]:
+    def _label(self, job: Job) -> tuple[Job, str, str]:
         user = job.user if self._settings.user_label else None
         values = (self._cluster, job.job_id, user, job.project, job.queue)
-        return label_text(m.JOB_CPUS.labels, map(clean, values)), f',run_id="{clean(job.run_id)}"'
+        labels = label_text(m.JOB_CPUS.labels, map(clean, values))
+        return job, labels, f',run_id="{clean(job.run_id)}"'
 
 
 def _size(job: Job) -> tuple[int, ...]:
@@ -66,8 +68,9 @@ def _size(job: Job) -> tuple[int, ...]:
 
 
 def _field(metric: Metric, jobs: Labelled, name: str) -> bytes:
-    read = attrgetter(name)
-    return lines(metric, [(labels, read(job)) for labels, job in jobs])
+    read, start = attrgetter(name), metric.name + "{"
+    text = [f"{start}{k}}} {value}\n" for k, job in jobs if (value := read(job)) is not None]
+    return "".join(text).encode()
 
 
 def _quotient(metric: Metric, jobs: Labelled, part: str, whole: str) -> bytes:

@@ -34,7 +34,12 @@ def lines(metric: Metric, samples: Iterable[tuple[str, float | None]]) -> bytes:
 def keyed_lines(metric: Metric, cluster: str, samples: Mapping[Key, float | None]) -> bytes:
     """Takes the cleaned values of the labels after `cluster`."""
     names = metric.labels
-    return lines(metric, ((label_text(names, (cluster, *k)), v) for k, v in samples.items()))
+    return lines(metric, [(_label_text(names, cluster, k), v) for k, v in samples.items()])
+
+
+@lru_cache(maxsize=1 << 15)
+def _label_text(names: Key, cluster: str, values: Key) -> str:
+    return label_text(names, (cluster, *values))
 
 
 def header(metric: Metric) -> bytes:

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from jobglass.collect.snapshot import Listing, Snapshot
+from jobglass.collect.listing import Listing
+from jobglass.collect.snapshot import Snapshot
 from jobglass.metrics import catalogue as m
 from jobglass.metrics.catalogue import Metric
 from jobglass.metrics.text import Key, Series, clean, keyed_lines
@@ -29,13 +30,12 @@ def job_totals(snapshot: Snapshot, settings: Settings, *, usage_expected: bool) 
             sums[m.JOBS][clean(queue), state] = 0
     for group, count in listing.counts.items():
         sums[m.JOBS][clean(group.queue), group.state] += count
-        sums[m.USER_JOBS][(*owner(*group[:3]), group.state)] += count
+        whose = owner(group.user, group.project, group.queue)
+        sums[m.USER_JOBS][(*whose, group.state)] += count
         if group.state is State.PENDING:
             sums[m.JOBS_PENDING][clean(group.queue), group.reason or "other"] += count
-    for job in [job for job in listing.active if job.flags]:
-        for flag in job.flags:
-            key = (*owner(job.user, job.project, job.queue), flag)
-            sums[m.USER_JOBS_FLAGGED][key] += job.task_count
+        for flag in group.flags:
+            sums[m.USER_JOBS_FLAGGED][(*whose, flag)] += count
     _add_running(listing, owner, sums)
     if usage_expected:
         old = listing.as_of - settings.alerts.job_grace

@@ -1,6 +1,7 @@
 """Checks all that can be checked, with clear errors, and then serves."""
 
 import fcntl
+import gc
 import logging
 import socket
 import ssl
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 # A request gives up the interpreter lock at every socket or database call, and then waits this
 # long to get it back from a thread that is parsing.
 SWITCH_SECONDS = 0.0005
+GC_AFTER_OBJECTS = 200_000  # a refresh makes many short-lived tuples, and no cycles
 LOCK_PATIENCE_SECONDS = 2  # for a server that is just going down
 
 
@@ -52,9 +54,11 @@ def run(
             from jobglass.metrics.exposition import Exposition
 
             sys.setswitchinterval(SWITCH_SECONDS)
+            gc.set_threshold(GC_AFTER_OBJECTS)
             site = Site(settings, folder)
             metrics = Exposition(site, extra_metrics)
             app = create_app(site, token, metrics)
+            gc.freeze()
             if prepare:
                 prepare(site)
             site.start()

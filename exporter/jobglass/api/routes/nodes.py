@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec import Struct
 
 from jobglass.api.endpoint import Call, ClusterQuery, Names, Offset, Page, endpoint, names
-from jobglass.collect.snapshot import Listing
+from jobglass.collect.listing import Listing
 from jobglass.model import NodeState
 from jobglass.model.hosts import expand_hosts
 

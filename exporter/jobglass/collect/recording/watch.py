@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice
 
 from jobglass.collect.recording.messages import Audit, Changes
@@ -31,6 +31,7 @@ class Watch:
         self._lock = threading.Lock()
         self._listing: Mapping[str, Job] = {}
         self._unreadable: frozenset[str] = frozenset()
+        self._unseen: dict[str, Job] = {}  # kept in the listing while their records are unreadable
         self._now = 0.0
         self._measured: dict[str, Job] = {}  # runs as they were when their usage was last known
         self._next_checkpoint = 0.0
@@ -40,14 +41,23 @@ class Watch:
         self._ends: dict[str, Entry] = {}
         self._audit_due = False
 
-    def observe(self, jobs: Mapping[str, Job], unreadable: frozenset[str], now: float) -> None:
+    def observe(
+        self,
+        jobs: Mapping[str, Job],
+        unreadable: frozenset[str],
+        now: float,
+        touched: Iterable[str] | None = None,
+    ) -> None:
         with self._lock:
-            before, find = self._listing, self._listing.get
-            changed = [(old, job) for key, job in jobs.items() if (old := find(key)) is not job]
-            for old, job in changed:
-                self._compare(old, job)
-            missing = [before[key] for key in before.keys() - jobs.keys()]
-            if unseen := {job.attempt: job for job in missing if job.run_id in unreadable}:
+            before, missing = self._listing, []
+            for key in {**jobs, **before} if touched is None else {*touched, *self._unseen}:
+                old, job = before.get(key), jobs.get(key)
+                if job is not None and job is not old:
+                    self._compare(old, job)
+                elif job is None and old is not None:
+                    missing.append(old)
+            unseen = self._unseen = {j.attempt: j for j in missing if j.run_id in unreadable}
+            if unseen:
                 jobs = {**jobs, **unseen}
             self._see_off([job for job in missing if job.attempt not in unseen], jobs, now)
             self._listing, self._unreadable, self._now = jobs, unreadable, now
