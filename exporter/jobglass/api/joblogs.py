@@ -121,7 +121,14 @@ def manager_log(cluster: Cluster) -> str | None:
 
 def read_manager_log(site: Site, cluster: Cluster, request: LogRequest) -> LogText:
     text = LogText()
-    page = manager_files(site, cluster).log("stdout", **asdict(request))
+    try:
+        page = manager_files(site, cluster).log("stdout", **asdict(request))
+    except FileRefused as refusal:
+        if refusal.kind == "busy":
+            raise
+        raise Explained(
+            f"{refusal} The site can let the server read it: see manager_log."
+        ) from None
     text.add(page, cluster.snapshot.info.manager_host)
     return text
 

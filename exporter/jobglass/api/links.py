@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import secrets
+import threading
 from enum import StrEnum
 from typing import Any
 from urllib.parse import urlencode
@@ -21,6 +22,8 @@ from jobglass.settings.secrets import ensure_secret
 LIFE_SECONDS = 15 * 60
 # A token may start with a dot, and many proxies refuse a path with such a part.
 PATH = "/link/v1"
+
+_making_key = threading.Lock()
 
 
 class Kind(StrEnum):
@@ -54,8 +57,10 @@ class Link(Struct, frozen=True, omit_defaults=True):
 class Links:
     def __init__(self, site: Site) -> None:
         self._site = site
+        with _making_key:  # a dashboard's first panels all ask at once
+            key = ensure_secret(site.data_dir / LINK_KEY)
         self._serializer = URLSafeSerializer(
-            ensure_secret(site.data_dir / LINK_KEY),
+            key,
             salt="jobglass.link",
             signer_kwargs={"digest_method": hashlib.sha256, "key_derivation": "hmac"},
             serializer_kwargs={"ensure_ascii": True},  # a file's name need not be UTF-8

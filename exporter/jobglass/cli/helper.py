@@ -34,15 +34,27 @@ _PATH = click.Path(dir_okay=False, path_type=Path)
     help="Accounts below this uid are never acted as.",
 )
 @click.option(
+    "--never",
+    metavar="USER",
+    multiple=True,
+    help=f"Nor is this account, like {', '.join(installer.NEVER)}. May be repeated.",
+)
+@click.option(
     "--sudoers", type=_PATH, default=installer.SUDOERS, show_default=True, help="The rule's file."
 )
 def helper(
-    config: Path, account: str, install: bool, python: Path, min_uid: int, sudoers: Path
+    config: Path,
+    account: str,
+    install: bool,
+    python: Path,
+    min_uid: int,
+    never: tuple[str, ...],
+    sudoers: Path,
 ) -> None:
     """Print or install the helper that acts with a job owner's rights."""
     settings = load_settings(config)
     path = Path(settings.access.helper or installer.DEFAULT_PATH)
-    policy = installer.policy(_rules(settings), min_uid)
+    policy = installer.policy(_rules(settings), min_uid, never)
     rule = installer.sudoers(account, path)
     if install:
         installer.install(path, python, policy, rule, sudoers)

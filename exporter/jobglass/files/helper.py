@@ -19,7 +19,7 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -60,8 +60,8 @@ def installed() -> None:
         policy = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         _refuse(f"cannot read its policy ({error}); {REINSTALL}")
-    if os.geteuid() < max(1, policy["min_uid"]):
-        _refuse(f"it never acts as root, or as an account with a uid under {policy['min_uid']}")
+    if os.geteuid() < max(1, policy["min_uid"]) or os.geteuid() in _uids(policy["never"]):
+        _refuse("it never acts as root, a system account or a scheduler's own account")
     arguments = sys.argv[1:]
     if arguments == ["read"]:
         _read(json.loads(sys.stdin.buffer.read(MAX_REQUEST_BYTES)))
@@ -86,6 +86,12 @@ def local() -> None:
     if verb == "run":
         os.execv(argv[0], argv)
     _read(json.loads(sys.stdin.buffer.read(MAX_REQUEST_BYTES)))
+
+
+def _uids(names: list[str]) -> Iterator[int]:
+    for name in names:
+        with contextlib.suppress(KeyError):
+            yield pwd.getpwnam(name).pw_uid
 
 
 def _run(rules: dict[str, Any] | None, argv: list[str]) -> None:

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import tempfile
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,10 @@ from jobglass.files.helper import policy_path, unsafe_part
 DEFAULT_PATH = "/usr/local/libexec/jobglass/helper"
 SUDOERS = "/etc/sudoers.d/jobglass"
 MIN_UID = 1000
+# Each is as good as root on the cluster, and may have a high uid: Debian gives slurm 64030.
+NEVER = ("slurm", "slurmrestd", "munge", "sgeadmin", "lsfadmin")
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+_NEW_ENOUGH = "import sys; sys.exit(sys.version_info < (3, 9))"
 _MODULES = ("archive", "helper", "logs", "reader")
 
 
@@ -48,13 +51,14 @@ def program(python: Path) -> bytes:
     return out.getvalue()
 
 
-def policy(clusters: Mapping[str, Rules], min_uid: int) -> str:
+def policy(clusters: Mapping[str, Rules], min_uid: int, never: Sequence[str] = ()) -> str:
     entries: dict[str, Any] = {
         # The PATH of whoever installs it might lead to folders that others can write.
         name: vars(rules) | {"env": {"PATH": SYSTEM_PATH, **rules.env}}
         for name, rules in clusters.items()
     }
-    return json.dumps({"min_uid": min_uid, "clusters": entries}, indent=2) + "\n"
+    whole = {"min_uid": min_uid, "never": [*NEVER, *never], "clusters": entries}
+    return json.dumps(whole, indent=2) + "\n"
 
 
 def sudoers(account: str, helper: Path) -> str:
@@ -75,8 +79,10 @@ def install(helper: Path, python: Path, policy_text: str, rule: str, sudoers_fil
         raise JobglassError("visudo was not found; install sudo")
     mask = os.umask(0o022)
     try:
-        for path in (python, next(p for p in helper.parents if p.exists())):
-            _require_safe(path)
+        _require_safe(python, "name another with --python, such as /usr/bin/python3")
+        _require_safe(next(p for p in helper.parents if p.exists()), "change access.helper")
+        if subprocess.run([python, "-c", _NEW_ENOUGH], capture_output=True).returncode:
+            raise JobglassError(f"{python} is older than Python 3.9; name another with --python")
         helper.parent.mkdir(parents=True, exist_ok=True)
         _put(helper, program(python), 0o755)
         _put(policy_path(helper), policy_text.encode(), 0o644)
@@ -87,15 +93,17 @@ def install(helper: Path, python: Path, policy_text: str, rule: str, sudoers_fil
         os.umask(mask)
 
 
-def _require_safe(path: Path) -> None:
+def _require_safe(path: Path, remedy: str) -> None:
     if part := unsafe_part(path):
         raise JobglassError(
-            f"{part} must belong to root and be writable by nobody else: "
-            "whoever can change it could act as any user"
+            f"{part} must belong to root and be writable by nobody else, since whoever can "
+            f"change it could act as any user; {remedy}"
         )
     for part in (path.resolve(), *path.resolve().parents):
         if not part.stat().st_mode & 0o001:
-            raise JobglassError(f"users cannot reach {path}, since {part} is closed to them")
+            raise JobglassError(
+                f"users cannot reach {path}, since {part} is closed to them; {remedy}"
+            )
 
 
 def _put(path: Path, content: bytes, mode: int, check: list[str] | None = None) -> None:

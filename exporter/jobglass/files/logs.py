@@ -15,7 +15,9 @@ MAX_PAGE_BYTES = 4 << 20
 SEARCH_SECONDS = 5.0
 BLOCK_BYTES = 1 << 20
 LONGEST_LINE_BYTES = 128 << 20  # how far back a page without a search looks for a line's start
+BINARY = "[binary data]"
 
+_CLEARED = re.compile(rb"(?:\r(?:\x1b\[[0-9;?]{0,8}[A-Za-z]){1,4}){1,2}\Z")
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 # Control characters, and those that make text display in another order than it is stored.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffd]")
@@ -69,10 +71,14 @@ def display(raw: bytes, needle: bytes = b"", length: str = "") -> str:
     `length` is that of the whole line, in words, when `raw` is only a piece of it.
     """
     raw = raw.rstrip(b"\r")
+    if raw.startswith(b"\0" * 16):  # the hole left where a file was cut back under its writer
+        rest = display(raw.lstrip(b"\0"), needle).removeprefix(BINARY).lstrip()
+        return f"{BINARY} {rest}".rstrip()
     found = _fold(raw, needle).rfind(needle) if needle else -1
     if b"\r" in raw and b"\0" not in raw:
         # A progress bar: show its last state, or the one that was searched for.
-        start = raw.rfind(b"\r", 0, len(raw) if found < 0 else found) + 1
+        drawn = len(_CLEARED.sub(b"", raw)) if found < 0 else found
+        start = raw.rfind(b"\r", 0, drawn) + 1
         raw, found, length = raw[start:].partition(b"\r")[0], found - start, ""
     note = ""
     if len(raw) > MAX_LINE_BYTES or length:
@@ -84,7 +90,13 @@ def display(raw: bytes, needle: bytes = b"", length: str = "") -> str:
         text = text[:-1] + part
     text, odd = _UNPRINTABLE.subn("\ufffd", text)
     binary = odd > 8 and odd > len(text) * 0.3 and (not needle or found < 0)
-    return ("[binary data]" if binary else text) + note
+    return (BINARY if binary else text) + note
+
+
+def _plain(piece: bytes) -> bool:
+    """Neither a progress bar nor text that follows a hole."""
+    after_hole = piece.startswith(b"\0") and piece.strip(b"\0")
+    return not after_hole and b"\r" not in piece.rstrip(b"\r")
 
 
 def _fold(data: bytes, needle: bytes) -> bytes:
@@ -165,8 +177,8 @@ class _Scan:
             self.reached, piece, whole = start + skip, piece[skip:], skip > 0 or not start
             if searching:
                 kept = kept or next((raw for _, raw in self._matches(piece)), None)
-            elif kept is None or (whole and b"\r" not in kept.rstrip(b"\r")):
-                kept = piece  # a line's start says most, but a progress bar's end
+            elif kept is None or (whole and piece and _plain(kept)):
+                kept = piece  # of a plain line, the start says most
             self._mind_the_time()
         length = f"{'' if whole else 'over '}{end - self.reached:,}"
         return None if kept is None else (self.reached, kept, length), whole

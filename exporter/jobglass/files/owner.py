@@ -69,11 +69,11 @@ class Slots:
         self._changed = threading.Condition()
 
     @contextlib.contextmanager
-    def hold(self, user: str | None, wait: float = WAIT_SECONDS) -> Iterator[None]:
+    def hold(self, user: str | None) -> Iterator[None]:
         taken = self._taken
         with self._changed:
             if not self._changed.wait_for(
-                lambda: taken.total() < self._total and taken[user] < self._each, wait
+                lambda: taken.total() < self._total and taken[user] < self._each, WAIT_SECONDS
             ):
                 raise FileRefused("busy", self._busy)
             taken[user] += 1

@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import chain, islice
 
 import msgspec
 from flask import Response
@@ -15,6 +14,7 @@ from jobglass.api.filters import FilterQuery, job_filter, job_sort
 from jobglass.api.links import Link
 from jobglass.api.pages.send import send, unsized
 from jobglass.api.rows import JobRow, job_row
+from jobglass.errors import SourceError
 from jobglass.files.owner import Download
 from jobglass.model import Job
 
@@ -29,9 +29,11 @@ def job_list(call: Call, link: Link) -> Response:
     query = msgspec.convert(link.filters or {}, FilterQuery)
 
     def start() -> Download:
-        jobs = call.site.stream(job_filter(call, query), job_sort(query))
-        first = list(islice(jobs, 1))  # so that a source that is down gives a page, not a file
-        return unsized(_encoded(call, chain(first, jobs)))
+        selection = call.site.select(job_filter(call, query))
+        selection.page(None, 1, 0)  # a history that is down gives a page now, not half a file
+        if selection.warning:
+            raise SourceError(f"The list would lack its ended jobs: {selection.warning}")
+        return unsized(_encoded(call, selection.stream(job_sort(query))))
 
     return send(call, "jobs.csv", start, "text/csv; charset=utf-8")
 

@@ -5,15 +5,16 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from urllib.parse import quote
 
-from flask import Response
+from flask import Response, request
 
 from jobglass.api.endpoint import Call, JobQuery
 from jobglass.api.links import Link
 from jobglass.api.pages.render import HEADERS
+from jobglass.files.helper import STALL_SECONDS
 from jobglass.files.owner import Download, Slots, printable
 from jobglass.model import Job
 
-MAX_DOWNLOADS = 8  # each holds one of the server's threads
+MAX_DOWNLOADS = 16  # each holds one of the server's threads
 MAX_DOWNLOADS_PER_USER = 4
 
 BINARY = "application/octet-stream"
@@ -46,6 +47,8 @@ def send(
     call: Call, name: str, start: Callable[[], Download], kind: str = BINARY, *, show: bool = False
 ) -> Response:
     """A refusal from `start` becomes a page. A failure after it breaks off the reply."""
+    if connection := request.environ.get("gunicorn.socket"):
+        connection.settimeout(STALL_SECONDS)  # or a paused download would keep its place for ever
     with ExitStack() as stack:
         stack.enter_context(_downloads.hold(call.viewer.user))
         download = start()
