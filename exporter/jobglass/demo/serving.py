@@ -32,13 +32,19 @@ def serve_demo(settings: Settings) -> None:
                 poller.tried.wait()
         while not _has_history(site) and time.monotonic() < deadline:
             time.sleep(0.05)
+        for cluster in site.clusters.values():
+            cluster.refresh()  # only now can a job be flagged as running long
         print(_welcome(site), flush=True)
 
     server.run(settings, prepare=prepare, started=started, extra_metrics=NodeSeries())
 
 
 def _has_history(site: "Site") -> bool:
-    return all(site.recorder.report(name).long_after for name in site.clusters)
+    """The last day's waste is the first thing to be worked out after a backfill."""
+    return all(
+        site.recorder.report(name).unused_cpu_seconds or not cluster.snapshot.listing.running
+        for name, cluster in site.clusters.items()
+    )
 
 
 def _welcome(site: "Site") -> str:

@@ -80,3 +80,15 @@ def test_directives(sim, ended):
         "#SIM --gpus=0",
         "#SIM --time=01:30:00",
     ]
+
+
+def test_task_counts_are_those_of_the_listed_steps(simulate):
+    sim = simulate(kind="tickets")
+    ended = [job for page in read_accounting(sim, NOW - 86400) for job in page.records]
+    counted = [job for job in (*ended, *sim.jobs().records) if job.tasks]
+    assert len(counted) > 100
+    for job in counted:
+        states = [step.state for step in sim.tasks(job)]
+        assert job.tasks.total == len(states)
+        assert job.tasks.finished == states.count(State.COMPLETED)
+        assert job.tasks.failed == states.count(State.FAILED)

@@ -26,18 +26,18 @@ class DaemonLogs:
     """Each log holds recent events, and all those of the jobs that were lately looked up."""
 
     def __init__(self, world: World) -> None:
-        self._world = world
+        self.world = world
         self._asked: OrderedDict[str, None] = OrderedDict()
 
     def remember(self, attempt: str) -> None:
-        with self._world.lock:
+        with self.world.lock:
             self._asked[attempt] = None
             self._asked.move_to_end(attempt)
             if len(self._asked) > _REMEMBERED:
                 self._asked.popitem(last=False)
 
     def manager(self, now: int) -> bytes:
-        world, since = self._world, now - _MANAGER_SECONDS
+        world, since = self.world, now - _MANAGER_SECONDS
         lanes = world.layout.lanes[:_MANAGER_LANES]
         recent = (
             event
@@ -49,7 +49,7 @@ class DaemonLogs:
         return _text({*recent, *asked, (since, "simctl: this log is simulated")}, now)
 
     def node(self, name: str, now: int) -> bytes:
-        world, since = self._world, now - DAY
+        world, since = self.world, now - DAY
         lanes = [lane for lane in world.layout.lanes if name in expand_hosts(lane.nodes)]
         events = {(since, f"simd on {name}: this log is simulated")}
         for run in (*world.between(since, now, lanes), *self._asked_runs(now)):
@@ -58,11 +58,11 @@ class DaemonLogs:
         return _text(events, now)
 
     def _asked_runs(self, now: int) -> list[Run]:
-        with self._world.lock:
-            return [run for attempt in self._asked for run in self._world.find(attempt, now)]
+        with self.world.lock:
+            return [run for attempt in self._asked for run in self.world.find(attempt, now)]
 
     def _manager_events(self, run: Run) -> Iterator[Event]:
-        job, habit = f"job {run.id}", self._world.plan.habit(run)
+        job, habit = f"job {run.id}", self.world.plan.habit(run)
         if run.array_id:
             job += f" (task {run.array_index} of array {run.array_id})"
         yield run.submit, f"{job} submitted by {habit.user} to {run.queue}"
@@ -77,8 +77,8 @@ class DaemonLogs:
         yield run.end, f"{job} ended: {ending.native}. {ending.message or ''}".rstrip(". ")
 
     def _node_events(self, run: Run) -> Iterator[Event]:
-        yield run.start, f"launching job {run.id} for {self._world.plan.habit(run).user}"
-        if run.nodes == self._world.layout.faulty_node and run.fate is not Fate.COMPLETED:
+        yield run.start, f"launching job {run.id} for {self.world.plan.habit(run).user}"
+        if run.nodes == self.world.layout.faulty_node and run.fate is not Fate.COMPLETED:
             yield run.end - 2, f"error: uncorrected memory fault in bank 3, under job {run.id}"
         if trouble := _NODE_TROUBLE.get(run.fate):
             yield run.end - 1, trouble.format(run.id)

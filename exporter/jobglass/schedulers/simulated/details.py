@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from jobglass.model import Detail, Job, State, Task
+from jobglass.model import Detail, ExitReason, Job, State, Task
 from jobglass.model.hosts import expand_hosts
 from jobglass.schedulers.protocol import ReadTaskFile
 from jobglass.schedulers.simulated import output
@@ -59,9 +59,9 @@ def steps(job: Job, habit: Habit) -> list[Task]:
         command=f"bash {job.name}.sh",
         message=job.message,
     )
-    if not job.usage or (job.elapsed_seconds or 0) <= _STAGE_SECONDS:
+    if job.exit_reason is ExitReason.LAUNCH_FAILURE:
         return [whole]
-    staged = job.start_time + _STAGE_SECONDS
+    staged = job.start_time + min(_STAGE_SECONDS, job.elapsed_seconds or 0)
     stage = replace(
         whole,
         task_id="0",

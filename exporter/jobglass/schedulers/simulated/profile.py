@@ -69,6 +69,7 @@ class Partition:
     hardware: Hardware
     limit_hours: int
     priority: int
+    priority_class: str | None = None
 
 
 @dataclass(frozen=True)

@@ -109,9 +109,9 @@ CPU = Profile(
 GPU = Profile(
     shift=1,
     queues={
-        "train": Partition(_TRAINING, 96, 1000),
-        "infer": Partition(_INFERENCE, 24, 2000),
-        "interactive": Partition(_INFERENCE, 24, 4000),
+        "train": Partition(_TRAINING, 96, 1000, "Normal"),
+        "infer": Partition(_INFERENCE, 24, 2000, "High"),
+        "interactive": Partition(_INFERENCE, 24, 4000, "Highest"),
     },
     daytime=Workload("infer", 4, 32, DAYTIME_MINUTES, gpus=1, habits=(
         Habit("kelp", "vision", "evaluate", "tensorkit-2.6", FAIR, 4),

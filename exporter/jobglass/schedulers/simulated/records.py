@@ -6,18 +6,29 @@ from functools import lru_cache
 from ClusterShell.RangeSet import RangeSet
 from msgspec.structs import replace
 
-from jobglass.model import Job, Reason, State
+from jobglass.model import Job, Reason, State, TaskCounts
 from jobglass.schedulers.simulated import priority
 from jobglass.schedulers.simulated.dice import pick
 from jobglass.schedulers.simulated.plan import Plan
 from jobglass.schedulers.simulated.profile import GIB, Habit
-from jobglass.schedulers.simulated.profiles import DEPARTMENTS
+from jobglass.schedulers.simulated.profiles import DEPARTMENTS, IDLE
 from jobglass.schedulers.simulated.run import NEVER, Run
 from jobglass.schedulers.simulated.timeline import Fate
 from jobglass.schedulers.simulated.usage import Curves
 from jobglass.schedulers.simulated.words import ENDINGS, ERRORS, REASONS
 
 RANGE_MARK = "+"  # between the array's id and the rest, in the key of a pending range
+
+# The steps that details.steps() lists: a short one, then the script and its program.
+_ONE_FAILED = TaskCounts(failed=1)
+_STEP_COUNTS = {
+    State.RUNNING: TaskCounts(finished=1, running=2),
+    State.SUSPENDED: TaskCounts(finished=1, running=2),
+    State.COMPLETED: TaskCounts(finished=3),
+    State.FAILED: TaskCounts(finished=1, failed=2),
+    State.CANCELLED: TaskCounts(finished=1, cancelled=2),
+    State.REQUEUED: TaskCounts(finished=1, cancelled=2),
+}
 
 
 @lru_cache
@@ -71,6 +82,8 @@ def _common(plan: Plan, run: Run, habit: Habit, state: State, now: int) -> Job:
         requested_memory_bytes=memory,
         licences=licences,
         exclusive=count > 1,
+        run_until_cancelled=habit.style is IDLE,
+        priority_class=plan.layout.profile.queues[run.queue].priority_class,
         tags="simulated",
         command=command,
         work_dir=folder,
@@ -92,6 +105,8 @@ def record(plan: Plan, run: Run, now: int, *, is_next: bool = False) -> Job:
         _add_wait(plan, job, run, is_next)
     elif state is None:
         _add_ending(plan, job, run)
+    if job.start_time and plan.layout.profile.tickets and job.array_id is None:
+        job.tasks = _ONE_FAILED if run.fate is Fate.LAUNCH_FAILURE else _STEP_COUNTS[job.state]
     return job
 
 

@@ -1,7 +1,6 @@
 """The simulated cluster, behind the same Protocol as the real ones."""
 
 import threading
-from functools import cached_property
 from pathlib import Path
 
 from jobglass import __version__
@@ -44,16 +43,22 @@ class Simulated(Scheduler):
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._writing = threading.Lock()
+        self._making, self._writing = threading.Lock(), threading.Lock()
+        self._logs: DaemonLogs | None = None
 
-    @cached_property
-    def world(self) -> World:
-        cluster = self._context.cluster
-        return World(cluster.name, Setup.from_env(cluster.env), self._context.data_dir)
-
-    @cached_property
+    @property
     def logs(self) -> DaemonLogs:
-        return DaemonLogs(self.world)
+        """Made on first use, once, though all the pollers start together."""
+        with self._making:
+            if self._logs is None:
+                cluster = self._context.cluster
+                world = World(cluster.name, Setup.from_env(cluster.env), self._context.data_dir)
+                self._logs = DaemonLogs(world)
+            return self._logs
+
+    @property
+    def world(self) -> World:
+        return self.logs.world
 
     def _ask(self) -> int:
         """Counts a call, as a real scheduler would see one, and tells the time."""
