@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from jobglass.errors import SourceError
 from jobglass.model import Job, Rejected
 from jobglass.schedulers.gridengine import ids, values
 from jobglass.schedulers.gridengine.notes import Notes
@@ -52,7 +53,9 @@ def read_records(lines: Iterable[str], where: str = "line") -> Iterator[Record |
 
 def read_any_dialect(lines: Iterator[str]) -> Iterator[Record | Rejected]:
     """An accounting file, or what `qacct -j` printed."""
-    head = list(islice(lines, 20))
+    head = list(islice(lines, 200))
+    if head and head[0].count("\0") > len(head[0]) / 4:
+        raise SourceError("the file is not UTF-8 text; if it is UTF-16, save it as UTF-8")
     return (parse_qacct if any(map(is_rule, head)) else read_records)(chain(head, lines))
 
 
