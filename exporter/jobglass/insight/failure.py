@@ -173,7 +173,7 @@ def _error(case: Case) -> Cause:
         meaning, remedy = _EXIT_CODES[code]
         return Cause(f"{text}, which means that {meaning}. {remedy}", JOB)
     if sizing.near_memory_limit(job):
-        text += ", with its memory almost full. It may have run out, so try it with more."
+        text += ", with its memory used up. It may have run out, so try it with more."
         wanted = sizing.more_memory(case)
         return Cause(
             text, "Probably the job.", Request(node_memory_bytes=wanted) if wanted else None

@@ -229,8 +229,9 @@ def _not_submitted(case: Case) -> str:
 
 def _error(case: Case) -> str:
     return (
-        "The scheduler could not start it and will not try again by itself. The usual cause is a "
-        "missing working directory or output folder: mend that, then release or resubmit it."
+        "The scheduler could not start it and will not try again by itself. Mend what it complains "
+        "of, often a missing folder, a wrong account or a request that no node meets, then release "
+        "or resubmit it."
     )
 
 
