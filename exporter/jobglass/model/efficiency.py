@@ -29,19 +29,21 @@ def _measured_seconds(job: Job, usage: Usage) -> float:
 
 def cpu_ratio(job: Job) -> Ratio | None:
     """CPU seconds used and allocated."""
-    usage = job.usage
-    return usage and _ratio(usage.cpu_seconds, _measured_seconds(job, usage) * (job.cpus or 0))
+    if (usage := job.usage) is None:
+        return None
+    return _ratio(usage.cpu_seconds, _measured_seconds(job, usage) * (job.cpus or 0))
 
 
 def gpu_ratio(job: Job) -> Ratio | None:
     """GPU seconds busy and allocated."""
-    usage = job.usage
-    return usage and _ratio(usage.gpu_seconds, _measured_seconds(job, usage) * (job.gpus or 0))
+    if (usage := job.usage) is None:
+        return None
+    return _ratio(usage.gpu_seconds, _measured_seconds(job, usage) * (job.gpus or 0))
 
 
 def memory_ratio(job: Job) -> Ratio | None:
     """Bytes at the peak and bytes allocated. Weigh both by the run time before adding jobs up."""
-    return job.usage and _ratio(job.usage.peak_memory_bytes, job.memory_bytes)
+    return _ratio(job.usage.peak_memory_bytes, job.memory_bytes) if job.usage else None
 
 
 def time_limit_ratio(job: Job) -> Ratio | None:
