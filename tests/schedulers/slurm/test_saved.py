@@ -85,6 +85,14 @@ def test_a_name_with_the_delimiter_or_a_newline(name):
     assert (ran.name, ran.usage.cpu_seconds, cancelled.name) == (name, 14400, "plot")
 
 
+def test_delimiters_in_two_columns_are_read_only_where_no_fact_is_in_doubt():
+    times = b"|COMPLETED|1782900000|1782900100|"
+    (job,) = read(b"JobID|User|JobName|State|Submit|End|SubmitLine\n1|ada|a|b" + times + b"-J a|b")
+    assert (job.name, job.command) == ("a|b", "-J a|b")
+    (row,) = read(b"JobID|State|Submit|End|JobName|User|Comment\n1" + times + b"a|root|ada|")
+    assert "--delimiter" in row.why
+
+
 def test_a_line_cut_short_costs_only_itself():
     cut, job = read(HEADER + LINES[0][:30] + b"\n" + LINES[2])
     assert cut.why.startswith("line 2:") and job.job_id == "9"

@@ -16,13 +16,14 @@ from jobglass.schedulers.slurm.framing import MAX_RECORD_BYTES, Row
 
 HOW_TO_SAVE = "save it with: sacct -a -D -P --noconvert -S START -E END -o ALL"
 MAX_LINES_ABOVE_HEADER = 20
+MAX_STRAY_DELIMITERS = 100  # in one row
 
 _HEADER = re.compile(rb"[A-Za-z]+(?P<delimiter>[^A-Za-z]+)[A-Za-z]+((?P=delimiter)[A-Za-z]*)*")
 _REQUIRED = ("User", "State", "Submit", "End")
-# Columns whose text may hold the delimiter or a newline, the likeliest first.
+# Columns whose text may hold the delimiter or a newline.
 _FREE_TEXT = (
     *("JobName", "SubmitLine", "Constraints", "Comment", "WorkDir", "AdminComment"),
-    *("SystemComment", "Extra", "Licenses", "StdOut", "StdErr", "StdIn"),
+    *("SystemComment", "Extra", "StdOut", "StdErr", "StdIn"),
 )
 _TIME = rb"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[-+][\d:]+)?|\d{9,10}|Unknown|None|"
 # What shows that the columns of a row line up.
@@ -34,6 +35,8 @@ _SHAPES = {
     "AllocTRES": rb"(\S+=\S+)?",
     "ReqTRES": rb"(\S+=\S+)?",
     "WorkDir": rb"(?s)(/.*)?",
+    **dict.fromkeys(("AllocCPUS", "ElapsedRaw", "CPUTimeRAW"), rb"\d+"),
+    **dict.fromkeys(("Elapsed", "Suspended", "SystemCPU", "TotalCPU"), rb"[\d.-]+:[\d:.]+"),
     **dict.fromkeys(("Submit", "Eligible", "Start", "End"), _TIME),
 }
 
@@ -81,6 +84,7 @@ class _Columns:
         self.names = (
             header[0].decode(errors="replace").split(self.delimiter.decode(errors="replace"))
         )
+        self.facts = [at for at, name in enumerate(self.names) if name not in _FREE_TEXT]
         missing = [name for name in _REQUIRED if name not in self.names]
         if missing:
             raise SourceError(f"the header lacks {', '.join(missing)}; {HOW_TO_SAVE}")
@@ -102,22 +106,40 @@ class _Columns:
             return self.names[0] in _FREE_TEXT and self.delimiter not in text
         if self.lacking(text) > 0:
             return True
-        return self.names[-1] in _FREE_TEXT and self.delimiter not in line
+        # A stray line between two rows is likelier a name's than any other text's.
+        at_end = self.names[-1] in _FREE_TEXT and self.names[0] != "JobName"
+        return at_end and self.delimiter not in line
 
     def row(self, number: int, text: bytes) -> Row | Rejected:
         fields = text.split(self.delimiter)
         extra = len(fields) - len(self.names)
         if extra == 0:
             return dict(zip(self.names, fields, strict=True))
-        for name in _FREE_TEXT if extra > 0 else ():
-            if name in self.names:
-                at = self.names.index(name)
-                joined = self.delimiter.join(fields[at : at + extra + 1])
-                cells = [*fields[:at], joined, *fields[at + extra + 1 :]]
-                row = dict(zip(self.names, cells, strict=True))
-                if all(re.fullmatch(_SHAPES[n], row[n]) for n in row.keys() & _SHAPES.keys()):
-                    return row
-        return Rejected(f"line {number}: {len(fields)} fields under a header of {len(self.names)}")
+        if 0 < extra <= MAX_STRAY_DELIMITERS and (cells := self._realign(fields, extra)):
+            return dict(zip(self.names, cells, strict=True))
+        advice = "; a name may hold the delimiter, so choose another with --delimiter"
+        counts = f"{len(fields)} fields under a header of {len(self.names)}"
+        return Rejected(f"line {number}: {counts}{advice if extra > 0 else ''}")
+
+    def _realign(self, fields: list[bytes], extra: int) -> list[bytes] | None:
+        """Gives the stray delimiters to free text, unless the facts depend on how that is done."""
+        # By the number of strays taken so far: the cells, and whether another way disagrees.
+        ways: dict[int, tuple[list[bytes], bool]] = {0: ([], False)}
+        for at, name in enumerate(self.names):
+            earlier, ways = ways, {}
+            for taken, (cells, doubtful) in earlier.items():
+                for total in range(taken, extra + 1) if name in _FREE_TEXT else (taken,):
+                    cell = self.delimiter.join(fields[at + taken : at + total + 1])
+                    if name in _SHAPES and not re.fullmatch(_SHAPES[name], cell):
+                        continue
+                    if total not in ways:
+                        ways[total] = ([*cells, cell], doubtful)
+                    elif doubtful or any(
+                        ways[total][0][i] != cells[i] for i in self.facts if i < at
+                    ):
+                        ways[total] = (ways[total][0], True)
+        cells, doubtful = ways.get(extra, ([], True))
+        return None if doubtful else cells
 
 
 def _rows(lines: Iterator[tuple[int, bytes]]) -> Iterator[Row | Rejected]:
