@@ -38,6 +38,7 @@ def record(lab):
     listed = [field.partition(":")[0] for field in Listing("", ()).command("")[-1].split(",")]
     offered = [name for name in output("sacct", "--helpformat").split() if not UNUSED.match(name)]
     running = lab.run("squeue", "-h", "-t", "R", "-j", ids, "-o", "%A").split()
+    priorities = output("sprio", "-h", "-j", ids, "-o", "%i|%r|%Y|%A|%F|%J|%P|%Q|%N|%T")
     return {
         "now": int(time.time()),
         "jobs": {label: truth.job_id for label, truth in lab.truth.items()},
@@ -51,7 +52,7 @@ def record(lab):
             ),
             "nodes": table(["sinfo", "-N"], [*cluster._NODE_FIELDS, "NodeHost"]),
             "partitions": table(["sinfo"], cluster._QUEUE_FIELDS),
-            "sprio": table(["sprio", "-j", ids], "irYAFJPQNT"),
+            "sprio": [[*"irYAFJPQNT"], *(line.split("|") for line in priorities.splitlines())],
         },
         "output": {
             "config": "".join(re.findall(SETTINGS, output("scontrol", "show", "config"))),

@@ -160,6 +160,26 @@ def test_pending_reasons(native, reason):
     assert parsed("held", Reason=native).reason is reason
 
 
+def test_a_reason_is_explained_with_what_to_do(scheduler):
+    assert "--array" in scheduler.explain("JobArrayTaskLimit")
+    assert "one job" in scheduler.explain("QOSMaxWallDurationPerJobLimit")
+    assert "show qos" in scheduler.explain("QOSMaxJobsPerUserLimit")
+
+
+@given(st.integers(0, 10**8))
+def test_elapsed_time_in_each_of_squeues_forms(seconds):
+    days, hours, minutes = seconds // 86400, seconds // 3600 % 24, seconds // 60 % 60
+    lead = (
+        f"{days}-{hours:02}:{minutes:02}" if days else f"{hours}:{minutes:02}" if hours else minutes
+    )
+    assert parsed("idle", TimeUsed=f"{lead}:{seconds % 60:02}").elapsed_seconds == seconds
+
+
+def test_the_default_log_path_is_unset_as_in_newer_releases():
+    failed = parsed("exit3")
+    assert (failed.stdout_path, failed.stderr_path) == (None, "/lab/work/labuser1/exit3-%j.err")
+
+
 def test_parents_come_from_the_dependency():
     job = parsed("never", Dependency="afterok:11(failed),afterany:14_*(unfulfilled)?after:7_2+10")
     assert job.parents == ("11", "14", "7_2")

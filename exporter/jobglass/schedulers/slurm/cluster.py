@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -83,24 +84,40 @@ def _queue(row: Row) -> Queue:
 
 
 def priorities(commands: Commands) -> Batch[Priority]:
-    return parse_each(commands.table(["sprio"], "irYAFJPQNT"), _priority, "sprio")
+    """One line for each waiting job and partition, so this too is written for speed."""
+    batch: Batch[Priority] = Batch()
+    for line in commands.lines(["sprio", "-h", "-o", "%i|%r|%Y|%A|%F|%J|%P|%Q|%N|%T"]):
+        try:
+            job, queue, total, age, share, size, of_queue, qos, nice, tres = line.split(b"|")
+            priority = Priority(
+                run_id=values.digits(job.strip()),
+                queue=word(queue),
+                total=float(total),
+                age=number(age),
+                fair_share=number(share),
+                size=number(size),
+                queue_factor=number(of_queue),
+                qos=number(qos),
+                resources=_sum_of_weights(tres),
+                nice=_nice(nice),
+            )
+        except ValueError as error:
+            batch.rejected.append(Rejected(f"sprio: {error!s:.100}"))
+        else:
+            batch.records.append(priority)
+    return batch
 
 
-def _priority(row: Row) -> Priority:
-    by_resource = [number(weight) or 0.0 for weight in values.pairs(row["T"]).values()]
-    nice = number(row["N"])
-    return Priority(
-        run_id=values.digits(row["i"].strip()),
-        queue=word(row["r"]),
-        total=number(row["Y"]),
-        age=number(row["A"]),
-        fair_share=number(row["F"]),
-        size=number(row["J"]),
-        queue_factor=number(row["P"]),
-        qos=number(row["Q"]),
-        resources=sum(by_resource),
-        nice=nice and -nice,  # as a part of the total, which it lowers
-    )
+@lru_cache(maxsize=4096)
+def _sum_of_weights(tres: bytes) -> float:
+    return sum(number(weight) or 0.0 for weight in values.pairs(tres).values())
+
+
+@lru_cache(maxsize=256)
+def _nice(raw: bytes) -> float | None:
+    """As a part of the total, which it lowers."""
+    nice = number(raw)
+    return nice and -nice
 
 
 def shares(commands: Commands) -> Batch[Share]:

@@ -51,15 +51,12 @@ class Commands:
             yield from filter(None, lines)
 
     def table(self, argv: Sequence[str], fields: Sequence[str]) -> Iterator[Row | Rejected]:
-        """These fields from squeue, sinfo, sprio or sacct, each asked in its own way."""
+        """These fields from squeue, sinfo or sacct."""
         token = framing.new_token()
-        match argv[0]:
-            case "sacct":
-                layout = ["-n", "-p", f"--delimiter={token}", "-o", ",".join(fields)]
-            case "sprio":
-                layout = ["-h", "-o", "".join(f"%{field}{token}" for field in fields)]
-            case _:
-                layout = ["-h", "-O", ",".join(f"{field}:{token}" for field in fields)]
+        if argv[0] == "sacct":
+            layout = ["-n", "-p", f"--delimiter={token}", "-o", ",".join(fields)]
+        else:
+            layout = ["-h", "-O", ",".join(f"{field}:{token}" for field in fields)]
         return framing.rows(self.stream([*argv, *layout]), token, fields, argv[0])
 
     def about_job(self, argv: Sequence[str], fields: Sequence[str]) -> list[Row]:

@@ -12,6 +12,7 @@ the text that comes after the facts, all of which is theirs to choose anyway.
 from collections.abc import Iterable
 from functools import lru_cache
 
+from jobglass.errors import SourceError
 from jobglass.model import ENDED_STATES, Batch, ExitReason, Job, Rejected, State
 from jobglass.schedulers.slurm import framing, states, values
 from jobglass.schedulers.slurm.values import epoch, text, word
@@ -48,27 +49,35 @@ class Listing:
     def read(self, chunks: Iterable[bytes], token: str) -> Batch[Job]:
         fresh: dict[int, Job] = {}
         rejected: list[Rejected] = []
-        known, whole_seconds = self._known.get, values.whole_seconds
-        pending, running = State.PENDING, State.RUNNING
-        for records in framing.split(chunks, token.encode() + b"\n", "squeue"):
-            for record in records:
-                try:
-                    stable, elapsed, priority, start, end = record.rsplit(b"|", 4)
-                    key = hash(stable)
-                    job = known(key)
-                    if job is None:
-                        job = self._parse(stable, elapsed, start, end)
-                    if job.state is pending:
-                        job.expected_start = None if start == b"N/A" else epoch(start)
-                    elif job.state is running:
-                        job.elapsed_seconds = whole_seconds(elapsed)
-                    job.priority = float(int(priority))
-                except (ValueError, OverflowError) as error:
-                    rejected.append(_reject(record, error))
-                else:
-                    fresh[key] = job
+        try:
+            for records in framing.split(chunks, token.encode() + b"\n", "squeue"):
+                self._take(records, fresh, rejected)
+        except SourceError:
+            self._known |= fresh
+            raise
         self._known = fresh
         return Batch(list(fresh.values()), rejected)
+
+    def _take(self, records: list[bytes], fresh: dict[int, Job], rejected: list[Rejected]) -> None:
+        # Jobs move from one table to the other, so that the two are never both full.
+        known, whole_seconds = self._known.pop, values.whole_seconds
+        pending, running = State.PENDING, State.RUNNING
+        for record in records:
+            try:
+                stable, elapsed, priority, start, end = record.rsplit(b"|", 4)
+                key = hash(stable)
+                job = known(key, None)
+                if job is None:
+                    job = self._parse(stable, elapsed, start, end)
+                if job.state is pending:
+                    job.expected_start = None if start == b"N/A" else epoch(start)
+                elif job.state is running:
+                    job.elapsed_seconds = whole_seconds(elapsed)
+                job.priority = float(priority)
+            except ValueError as error:
+                rejected.append(_reject(record, error))
+            else:
+                fresh[key] = job
 
     def _parse(self, stable: bytes, elapsed: bytes, start: bytes, end: bytes) -> Job:
         groups = stable.split(self._separator, len(_TEXTS) + 1)
@@ -111,7 +120,12 @@ class Listing:
         job.native_reason = word(why)
         job.licences, job.requested_nodes = word(licences), word(wanted_nodes)
         job.tags, job.command, job.work_dir = word(comment), word(command), word(work_dir)
-        job.stdout_path, job.stderr_path = word(stdout), word(stderr)
+        # Before 24.05 the default is spelt out, which would cost each job a string of its own.
+        log_id = number if task == b"N/A" else b"%s_%s" % (array, task)
+        if stdout != b"%s/slurm-%s.out" % (work_dir, log_id):
+            job.stdout_path = word(stdout)
+        if stderr != stdout:
+            job.stderr_path = word(stderr)
 
         if task != b"N/A":
             job.array_id = _shared_id(array)

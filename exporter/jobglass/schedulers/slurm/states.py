@@ -67,8 +67,32 @@ _REASONS = (
 )
 
 
+# Reasons whose code does not say what the user can do. The first match wins.
+_REASON_WORDS = {
+    "JobHeldUser": "Held by its owner or on their behalf; `scontrol release` lets it go",
+    "JobHeldAdmin": "Held by an administrator, who alone can release it",
+    "JobArrayTaskLimit": "The array already runs as many tasks as the % in its --array allows",
+    "PartitionTimeLimit": "Its --time is longer than the partition allows, so it cannot start",
+    "PartitionNodeLimit": "Its number of nodes is outside the partition's limits",
+    "InvalidAccount": "Its --account does not exist, or its owner is not a member",
+    "InvalidQOS|QOSNotAllowed": "Its --qos is not one that it may use in this partition",
+    "AccountNotAllowed": "Its account may not use this partition",
+    "BadConstraints": "No set of nodes matches its --constraint and layout",
+    "launch.failed.requeued.held": "A node could not launch it, so it was requeued and held",
+    r"(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?": "It asks for more than one job may have",
+    r"QOSMin\w+": "It asks for less than its QOS requires",
+    r"QOS\w+|Max\w+PerAcc\w+": "A limit of its QOS is reached; `sacctmgr show qos` lists them",
+    r"Assoc\w+": "A limit of its owner or account is reached; `sacctmgr show assoc` lists them",
+}
+
+
 def explain(native: str) -> str | None:
-    return _MEANINGS.get(native, _UNFAMILIAR).words or None
+    """A state, or a reason for waiting, in plain words."""
+    if native in _MEANINGS:
+        return _MEANINGS[native].words
+    return next(
+        (words for code, words in _REASON_WORDS.items() if re.fullmatch(code, native)), None
+    )
 
 
 def recorded_state(native: str) -> State:

@@ -18,6 +18,7 @@ MAX_JOB_ID_LENGTH = 64
 _LARGEST = 1 << 62  # what a database column holds
 _YEAR_2000, _YEAR_2100 = 946_684_800, 4_102_444_800
 _DURATION = re.compile(rb"(?:(\d{1,6})-)?(?:(\d{1,6}):)?(\d{1,6}):(\d\d(?:\.\d+)?)")
+_SECONDS = {b"%02d:%02d" % divmod(n, 60): n for n in range(3600)}
 _SIZE = re.compile(rb"(\d{1,18}(?:\.\d+)?)([KMGTP]?)")
 _TASK_RANGE = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10})(?::([1-9][0-9]{0,9}))?)?")
 _GPU_GRES = re.compile(rb"(?:gres[:/])?gpu(?::[^:=]*)??(?:[:=](\d{1,9}))?")
@@ -51,6 +52,7 @@ def count(raw: bytes) -> int | None:
     raise ValueError("a count is not a whole number")
 
 
+@lru_cache(maxsize=1 << 14)
 def number(raw: bytes) -> float | None:
     value = math.nan if raw in MISSING else float(raw)
     return value if math.isfinite(value) else None
@@ -76,8 +78,18 @@ def duration(raw: bytes) -> float | None:
 
 
 def whole_seconds(raw: bytes) -> int | None:
+    # Every running job comes here in every poll, so the usual forms are looked up.
+    if (tail := _SECONDS.get(raw[-5:])) is not None and (head := _hours(raw[:-5])) is not None:
+        return head + tail
     seconds = duration(raw)
     return None if seconds is None else int(seconds)
+
+
+@lru_cache(maxsize=1024)
+def _hours(raw: bytes) -> int | None:
+    """In seconds, what comes before the minutes: nothing, 1: or 2-00:."""
+    match = re.fullmatch(rb"(?:(?:(\d{1,6})-)?(\d{1,6}):)?", raw)
+    return match and (int(match[1] or 0) * 24 + int(match[2] or 0)) * 3600
 
 
 @lru_cache(maxsize=1024)
