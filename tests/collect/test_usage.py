@@ -1,9 +1,7 @@
 """The read-back, against a real Prometheus that holds an hour of written history."""
 
 import base64
-import subprocess
 import threading
-from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -14,7 +12,8 @@ from jobglass.model import UsageSource
 from jobglass.model.efficiency import cpu_ratio, gpu_ratio
 from jobglass.node import catalogue as c
 from jobglass.settings import PrometheusSettings, Settings
-from tests.support import NOW, Prometheus, free_port, make_job, need
+from tests.node.fakes import prometheus_holding
+from tests.support import NOW, free_port, make_job
 
 START = NOW - 3000
 HALF_WAY = START + 1500
@@ -31,9 +30,6 @@ def history():
         yield c.START_TIME, labels, more.pop("start", lambda t: START)
         for name, value in more.items():
             yield getattr(c, name), labels, value
-
-    def unless_early(value):
-        return lambda t: value(t) if t >= 2880 else None
 
     yield from run("1", "n1", memory=lambda t: 140 if t < 2000 else 120 if t < 2900 else 100)
     yield from run("1", "n1", labels={"replica": "b"})
@@ -67,23 +63,17 @@ def history():
     )
     yield from run("4", "n2", cpu=lambda t: 4 * t)  # the first attempt's cgroup is stuck here
     yield from run("5", "n1", memory=lambda t: None, peak=lambda t: None)
-    yield from run("6", "n1", cpu=unless_early(lambda t: t))  # its agent is new
+    yield from run("6", "n1", cpu=lambda t: t if t >= 2880 else None)  # its agent is new
 
 
 @pytest.fixture(scope="module")
 def prometheus(tmp_path_factory):
-    folder, families = tmp_path_factory.mktemp("usage"), defaultdict(str)
+    lines = []
     for metric, labels, value in history():
         text = ",".join(f'{name}="{label}"' for name, label in labels.items())
-        for age in range(0, 3001, 30):
-            if value(age) is not None:
-                families[metric] += f"{metric.name}{{{text}}} {value(age)} {START + age}\n"
-    (folder / "history").write_text("".join(families.values()) + "# EOF\n")
-    command = [need("promtool", "prometheus"), "tsdb", "create-blocks-from", "openmetrics"]
-    subprocess.run([*command, folder / "history", folder / "tsdb"], check=True, capture_output=True)
-    server = Prometheus(folder)
-    server.argv.append("--storage.tsdb.retention.time=100y")
-    with server:
+        ages = [age for age in range(0, 3001, 30) if value(age) is not None]
+        lines += [f"{metric.name}{{{text}}} {value(age)} {START + age}\n" for age in ages]
+    with prometheus_holding(tmp_path_factory.mktemp("usage"), lines) as server:
         yield server
 
 

@@ -1,5 +1,6 @@
-"""Cgroup trees and an NVML, written for the tests from the kernel's and NVIDIA's documents."""
+"""What the agent's tests share. The cgroup trees and the NVML are written, not recorded."""
 
+import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,7 +9,7 @@ import pynvml
 
 from jobglass.node.exposition import Exposition
 from jobglass.node.sampler import Sampler
-from tests.support import samples
+from tests.support import Prometheus, need, samples
 from tests.support.servers import Process
 
 MIB = 2**20
@@ -89,6 +90,16 @@ class Agent(Process):
 
     def scrape(self):
         return Scrape(self.http.get(f"{self.url}/metrics", timeout=30).text)
+
+
+def prometheus_holding(folder, lines):
+    """A real Prometheus whose history is these lines of `series value time`."""
+    (folder / "history").write_text("".join(lines) + "# EOF\n")
+    command = [need("promtool", "prometheus"), "tsdb", "create-blocks-from", "openmetrics"]
+    subprocess.run([*command, folder / "history", folder / "tsdb"], check=True, capture_output=True)
+    server = Prometheus(folder)
+    server.argv.append("--storage.tsdb.retention.time=100y")
+    return server
 
 
 def gpu(uuid, memory=None, **readings):
