@@ -44,6 +44,7 @@ def test_local_times_and_converted_units():
         FILE.replace(b"\n", b"\r"),
         b"\n" + FILE.replace(b"\n", b"\n \n"),
         FILE.rstrip(),
+        FILE.replace(b"fit", b"fit\0"),
         FILE.replace(b"\n", b"|\n"),
         FILE.replace(b"|", b"\t"),
         FILE.replace(b"|", b"|#"),

@@ -71,7 +71,7 @@ def _lines(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
         for number, line in enumerate(iter(partial(text.readline, MAX_RECORD_BYTES), ""), 1):
             if len(line) == MAX_RECORD_BYTES:
                 raise SourceError(f"line {number} is longer than {MAX_RECORD_BYTES >> 20} MiB")
-            if line := line.removeprefix("\ufeff").strip(" \n"):
+            if line := line.removeprefix("\ufeff").replace("\0", "").strip(" \n"):
                 yield number, line.encode()
     finally:
         if not file.closed:
