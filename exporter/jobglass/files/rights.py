@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from jobglass.schedulers.runner import AsUser
     from jobglass.settings import Settings
+
+# What a scheduler's runner takes: a user, a command line and its environment, to a command line.
+AsUser = Callable[[str, Sequence[str], Mapping[str, str]], list[str]]
 
 _START = (
     "import sys; sys.path.append(sys.argv.pop(1)); import jobglass.files.helper as h; h.local()"
