@@ -173,7 +173,7 @@ def test_licences_name_their_holders():
         licences=[Licence(feature="solver", total=2, used=0)],
         running=[make_job("8", licences="viewer,solver:2"), make_job("9", licences="viewer")],
     )
-    assert found.text.startswith("It needs 1 solver licence, and 2 of 2 are in use by job 8.")
+    assert found.text.startswith("It needs 1 licence of “solver”, and 2 of 2 are in use by job 8.")
 
 
 def test_other_waits():
@@ -224,3 +224,8 @@ def test_a_task_on_its_arrays_bad_node_is_not_blamed():
     job = failed(ExitReason.SIGNAL, signal=7)
     assert fault(verdict(job, suspect_node="n1")).startswith("Probably the cluster")
     assert fault(verdict(job, suspect_node="n2")) == "The job."
+
+
+def test_a_job_without_a_queue_is_measured_against_the_whole_cluster():
+    found = verdict(waiting(Reason.RESOURCES, queue=None, cpus=48), nodes=[node(cpus=32)])
+    assert found.text.startswith("It asks for 48 CPUs, and all of the cluster has 32 CPUs")

@@ -27,7 +27,7 @@ VERDICTS = {
     "held": (HELD, []),
     "name-mixed": (HELD, []),
     "later": (r"It was told not to start before \d\d\d\d-\d\d-\d\d ", []),
-    "licence-wait": (r"It needs 1 solver licence, and 2 of 2 are in use by job {licence}\.", []),
+    "licence-wait": (r"needs 1 licence of “solver”, and 2 of 2 are in use by job {licence}\.", []),
     "array": (r"8 tasks: 4 pending, 2 running, 2 completed\..* 2 tasks of the same array", []),
     "half-cpu": (
         r"of its 2 CPUs.* ask for 1 CPU and a time limit of 10 min",

@@ -161,6 +161,7 @@ def case_of(call: Call, job: Job) -> Case:
     over = job.state in (State.COMPLETED, State.FAILED)
     attempts = optional(lambda: attempts_of(call, job)) or [job]
     latest = attempts[0].attempt == job.attempt  # a later attempt writes over the logs
+    code = job.native_reason if pending else job.native_state
     failed_task = job.array_id and job.state is State.FAILED
     array = optional(lambda: array_of(call, job)) if failed_task else None
     return Case(
@@ -170,7 +171,7 @@ def case_of(call: Call, job: Job) -> Case:
         flags=site.settings.flags,
         prices=cluster.settings.prices,
         currency=site.settings.currency,
-        explanation=cluster.scheduler.explain(job.native_reason) if job.native_reason else None,
+        explanation=cluster.scheduler.explain(code) if code else None,
         usage_hint=usage_hint(call, job),
         place=snapshot.listing.remember(
             ("place", job.attempt), lambda: place_of(job, snapshot.jobs)

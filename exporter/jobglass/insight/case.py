@@ -23,7 +23,7 @@ class Case:
     prices: Sequence[Price] = ()
     currency: str = "USD"
 
-    explanation: str | None = None  # the scheduler package's words for the pending reason
+    explanation: str | None = None  # the scheduler package's words for its pending reason or state
     usage_hint: str | None = None  # how to get usage, where there is none
     place: Place | None = None
     parents: Mapping[str, Job | None] = field(default_factory=dict)  # None: no record of it
@@ -44,7 +44,9 @@ class Case:
 
     @property
     def queue_nodes(self) -> list[Node]:
-        """The nodes that the job could run on."""
+        """The nodes that the job could run on. A job that names no queue may use any."""
+        if self.job.queue is None:
+            return list(self.nodes)
         queues = {self.job.queue, *self.job.other_queues}
         return [node for node in self.nodes if not queues.isdisjoint(node.queues)]
 

@@ -15,6 +15,10 @@ def per_node(job: Job) -> str:
     return " per node" if (job.node_count or 1) > 1 else ""
 
 
+def scheduler_says(case: Case, code: str | None) -> str | None:
+    return f"{code}: {case.explanation}" if code and case.explanation else code
+
+
 def cpu_use(job: Job) -> str | None:
     busy = sizing.busy_cpus(job)
     if busy is None or not job.cpus:

@@ -56,6 +56,7 @@ def diagnose(case: Case) -> Verdict:
     parts = None if whole else evidence.failed_parts(case)
     found = facts(
         ("At fault", cause.fault),
+        ("Scheduler says", evidence.scheduler_says(case, job.native_state)),
         ("Exit", _exit(job)),
         ("Message", job.message),
         ("Failed parts", parts and f"{words.opening(parts)}."),
@@ -88,7 +89,9 @@ def _out_of_memory(case: Case, opening: str = "It was killed") -> Cause:
         return Cause(f"{opening}{_after(job)} for running out of memory. Ask for more.", REQUEST)
     text = f"{opening}{_after(job)} for needing more than its {words.size(limit)} of memory{each}. "
     if not wanted:
-        text += f"No node in {job.queue} has more, so use a queue with larger nodes, spread the "
+        text += (
+            f"No node in {words.queue(job)} has more, so use a queue with larger nodes, spread the "
+        )
         return Cause(text + "work over more nodes, or make it use less.", REQUEST)
     text += f"Try {words.size(wanted)}{each}; a run that completes will show what it really needs."
     return Cause(text, REQUEST, Request(node_memory_bytes=wanted))
@@ -105,7 +108,9 @@ def _timeout(case: Case) -> Cause:
         text += ", having used almost no CPU. It was probably stuck or waiting for something, so "
         return Cause(text + "find out what before asking for more time.", JOB)
     if not wanted:
-        text += f", the most that {job.queue} allows. Use a queue with a longer limit, or save "
+        text += (
+            f", the most that {words.queue(job)} allows. Use a queue with a longer limit, or save "
+        )
         return Cause(text + "checkpoints and continue in another job.", REQUEST)
     text += f". Try {words.span(wanted)}, or save checkpoints so that another job can continue."
     return Cause(text, REQUEST, Request(time_limit_seconds=wanted))
@@ -223,12 +228,13 @@ def _nodes(case: Case) -> str | None:
     return f"Ran on {where}{', in service now' if healthy else ''}." if where else None
 
 
-def _exit(job: Job) -> str:
+def _exit(job: Job) -> str | None:
     parts = (
         job.exit_code and f"exit code {job.exit_code}",
         job.signal and words.signal_name(job.signal),
     )
-    return ", ".join(part for part in (job.native_state or job.state, *parts) if part) + "."
+    text = ", ".join(part for part in parts if part)
+    return f"{words.opening(text)}." if text else None
 
 
 def _memory(job: Job) -> str | None:

@@ -40,7 +40,7 @@ def judge(case: Case) -> Verdict:
             else "The scheduler reports a state that does not say whether it is running."
         )
     found = facts(
-        ("Scheduler says", job.native_state),
+        ("Scheduler says", evidence.scheduler_says(case, job.native_state)),
         ("Message", job.message),
         ("CPU", evidence.cpu_use(job)),
         ("Memory", evidence.memory_use(job)),

@@ -22,11 +22,8 @@ def explain_wait(case: Case) -> Verdict:
     job = case.job
     reason = job.reason or Reason.OTHER
     misfit = None if reason in _UNEXAMINED else _misfit(case)
-    said = job.native_reason
-    if said and case.explanation:
-        said = f"{said}: {case.explanation}"
     found = facts(
-        ("Scheduler says", said),
+        ("Scheduler says", evidence.scheduler_says(case, job.native_reason)),
         ("Message", job.message),
         ("Depends on", job.dependency),
         ("Place", _place(case)),
@@ -40,10 +37,6 @@ def explain_wait(case: Case) -> Verdict:
     return Verdict("Why it waits", misfit or _REASONS[reason](case), tone, found)
 
 
-def _queue(job: Job) -> str:
-    return job.queue or "its queue"
-
-
 def _misfit(case: Case) -> str | None:
     """A request that the queue could not meet even if it were empty."""
     job, queue = case.job, case.queue
@@ -53,8 +46,9 @@ def _misfit(case: Case) -> str | None:
     # A job's QoS can lift the queue's limit, so this counts only when a limit holds it back.
     if asked and allowed and asked > allowed and job.reason in (Reason.LIMIT, Reason.OTHER):
         return (
-            f"It asks for {words.span(asked)}, and {_queue(job)} allows {words.span(allowed)}, so "
-            "it cannot start as it is. Shorten its time limit or move it to another queue."
+            f"It asks for {words.span(asked)}, and {words.queue(job)} allows "
+            f"{words.span(allowed)}, so it cannot start as it is. Shorten its time limit or move "
+            "it to another queue."
         )
     nodes = case.queue_nodes
     demands: tuple[tuple[int | None, list[int | None], Callable[[float], str]], ...] = (
@@ -68,7 +62,7 @@ def _misfit(case: Case) -> str | None:
         total = sum(filter(None, sizes))
         if wanted > total:
             return (
-                f"It asks for {say(wanted)}, and all of {_queue(job)} has {say(total)}, so it "
+                f"It asks for {say(wanted)}, and all of {words.queue(job)} has {say(total)}, so it "
                 "cannot start as it is. Ask for less or move it to another queue."
             )
     return None
@@ -77,8 +71,9 @@ def _misfit(case: Case) -> str | None:
 def _resources(case: Case) -> str:
     job = case.job
     return (
-        f"It is waiting for {words.resources(job) or 'resources'} to come free in {_queue(job)}. "
-        "It will start by itself; a smaller request or a shorter time limit would fit sooner."
+        f"It is waiting for {words.resources(job) or 'resources'} to come free in "
+        f"{words.queue(job)}. It will start by itself; a smaller request or a shorter time limit "
+        "would fit sooner."
     )
 
 
@@ -88,8 +83,8 @@ def _priority(case: Case) -> str:
     if place and place.ahead:
         ahead = f"{words.count(place.ahead, 'job')} {'is' if place.ahead == 1 else 'are'}"
     return (
-        f"{ahead} ahead of it in {_queue(job)}. It will start by itself; a shorter time limit or "
-        "a smaller request may let it slip into a gap before its turn."
+        f"{ahead} ahead of it in {words.queue(job)}. It will start by itself; a shorter time "
+        "limit or a smaller request may let it slip into a gap before its turn."
     )
 
 
@@ -166,7 +161,7 @@ def _licence(case: Case) -> str:
             if job.licences and (held := _licence_counts(job.licences).get(name))
         }
         used = max(licence.used or 0, sum(holders.values()))
-        needs = f"It needs {words.count(wanted[name], f'{name} licence')}"
+        needs = f"It needs {words.count(wanted[name], 'licence')} of “{name}”"
         if wanted[name] > total:
             return f"{needs}, and there are only {total}, so it cannot start. Ask for fewer."
         if wanted[name] > total - used:
@@ -216,7 +211,7 @@ def _unavailable(case: Case) -> str:
             "administrators when it will open."
         )
     out = [node.name for node in case.queue_nodes if node.state not in _SERVING]
-    which = f" (in {_queue(job)}: {words.listed(out, 3)})" if out else ""
+    which = f" (in {words.queue(job)}: {words.listed(out, 3)})" if out else ""
     return (
         f"Nodes that it needs are out of service or set aside{which}. It will start when they "
         "return; another queue, or a request that other nodes can meet, may be quicker."
@@ -238,15 +233,17 @@ def _error(case: Case) -> str:
 def _other(case: Case) -> str:
     job = case.job
     if said := case.explanation or job.native_reason:
-        return f"It is waiting in {_queue(job)}. The scheduler's reason: {said.rstrip('.;')}."
-    return f"It is waiting in {_queue(job)}, and the scheduler has given no reason."
+        return f"It is waiting in {words.queue(job)}. The scheduler's reason: {said.rstrip('.;')}."
+    return f"It is waiting in {words.queue(job)}, and the scheduler has given no reason."
 
 
 def _place(case: Case) -> str | None:
     place = case.place
     if place is None:
         return None
-    text = f"Number {place.ahead + 1:,} of {place.total:,} ready to start in {_queue(case.job)}"
+    text = (
+        f"Number {place.ahead + 1:,} of {place.total:,} ready to start in {words.queue(case.job)}"
+    )
     if place.own_ahead:
         text += f", behind {place.own_ahead:,} of the same user's"
     return text + "."

@@ -115,6 +115,10 @@ def status(job: Job) -> str:
     return job.state.capitalize() + (f": {why}" if why else "")
 
 
+def queue(job: Job) -> str:
+    return job.queue or "the cluster"
+
+
 def resources(job: Job) -> str:
     """4 CPUs, 8 GiB of memory and 1 GPU."""
     parts = (
