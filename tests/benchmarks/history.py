@@ -134,6 +134,7 @@ def queries(history):
         "a project": only(projects="project7"),
         "a queue of a cluster": only(clusters="west", queues="gpu"),
         "failed": only(states=State.FAILED),
+        "three queues": replace(month, queues=frozenset(QUEUES[:3])),
         "one user's failed": only(users="user5", states=State.FAILED),
         "an exit reason": only(exit_reasons=ExitReason.NODE_FAILURE),
         "a flag": only(flags=Flag.IDLE),

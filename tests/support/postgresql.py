@@ -44,7 +44,7 @@ class PostgreSql:
         return self
 
     def __exit__(self, *_):
-        self.stop()
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
         shutil.rmtree(self._folder)
 
     def start(self):
@@ -58,11 +58,11 @@ class PostgreSql:
         return f"postgresql://jobglass:{PASSWORD}@127.0.0.1:{self.port}/{name}"
 
     def new_database(self):
-        """The URL of an empty database."""
+        """The URL of an empty schema, which is far quicker to make than a database."""
         name = f"history{next(self._numbers)}"
         with self._psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self.url(name)
+            connection.execute(f"CREATE SCHEMA {name}")
+        return f"{self.url('postgres')}?options=-csearch_path%3D{name}"
 
     def _run(self, program, *arguments):
         argv = [self._programs / program, *arguments, "--pgdata=data"]

@@ -23,7 +23,7 @@ from jobglass.settings import Settings
 Query: TypeAlias = "sa.Select[*tuple[Any, ...]]"
 
 LOCK_WAIT_SECONDS = 10
-RETRY_SECONDS = 1  # after a failure to connect, callers get that failure at once for so long
+SLOW_SECONDS = 1  # a failure to connect that took longer is repeated at once, for as long again
 
 _SQLITE_PRAGMAS = (
     "journal_mode = WAL",
@@ -180,7 +180,7 @@ class Database:
             self._inode = _inode(self._file)
         else:
             self._name = f"the history database {url.database} on {url.host or 'this host'}"
-        engine = _make_engine(url)
+        engine, began = _make_engine(url), time.monotonic()
         try:
             with engine.begin() as connection:
                 if _revision(connection) != REVISION:
@@ -188,8 +188,8 @@ class Database:
                     upgrade(connection, _revision(connection), self._name)
         except BaseException as error:
             engine.dispose()
-            if isinstance(error, DBAPIError) and not self._file:
-                self._failure = (time.monotonic() + RETRY_SECONDS, self._explain(error))
+            if isinstance(error, DBAPIError) and (took := time.monotonic() - began) > SLOW_SECONDS:
+                self._failure = (time.monotonic() + took, self._explain(error))
             raise
         return engine
 

@@ -6,8 +6,8 @@ import sqlalchemy as sa
 from sqlalchemy.sql.expression import UnaryExpression
 from sqlalchemy.sql.operators import custom_op
 
-from jobglass.history.database import is_sqlite
-from jobglass.history.records import clean, key
+from jobglass.history.database import Query, is_sqlite
+from jobglass.history.records import MAX_NUMBER, clean, key
 from jobglass.history.rollups import constant
 from jobglass.history.schema import jobs
 from jobglass.model import ENDED_STATES, JobFilter, Sort, State
@@ -100,7 +100,8 @@ def matching(
     """All of the filter but its time range. Only the column `index` may be looked up by index."""
 
     def column(name: str) -> sa.ColumnElement[Any]:
-        return table.c[name] if name == index else unindexed(connection, table.c[name])
+        usable = table is not jobs or name == index
+        return table.c[name] if usable else unindexed(connection, table.c[name])
 
     found: list[Condition] = []
     for name, values in wanted(selection).items():
@@ -133,20 +134,41 @@ def best_index(selection: JobFilter) -> str | None:
     narrowed = wanted(selection)
     if State.COMPLETED in narrowed.get("state", ()):
         del narrowed["state"]
-    if selection.visible_to and not selection.visible_to[1]:
+    if selection.visible_to:
         narrowed["user"] = frozenset()
     return next((name for name in _INDEXED if name in narrowed), None)
 
 
+def _storable(time: int) -> int:
+    return max(0, min(time, MAX_NUMBER))
+
+
 def between(time: sa.ColumnElement[int], since: int | None, until: int | None) -> list[Condition]:
     return [
-        *([] if since is None else [time >= since]),
-        *([] if until is None else [time < until]),
+        *([] if since is None else [time >= _storable(since)]),
+        *([] if until is None else [time < _storable(until)]),
     ]
 
 
-def job_conditions(connection: sa.Connection, selection: JobFilter) -> list[Condition]:
-    return [
-        *matching(connection, selection, jobs, best_index(selection)),
+def matching_ids(connection: sa.Connection, selection: JobFilter) -> Query:
+    index = best_index(selection)
+    query = sa.select(jobs.c.id).where(
+        *matching(connection, selection, jobs, index),
         *between(jobs.c.end_time, selection.since, selection.until),
-    ]
+    )
+    return query.with_hint(jobs, "INDEXED BY jobs_flags", "sqlite") if index == "flags" else query
+
+
+def stored_times(connection: sa.Connection) -> range:
+    """From the oldest end in history to the newest."""
+    ends = (sa.select(end(jobs.c.end_time)).scalar_subquery() for end in (sa.func.min, sa.func.max))
+    oldest, newest = connection.execute(sa.select(*ends)).one()
+    return range(0) if oldest is None else range(oldest, newest + 1)
+
+
+def narrowed_to(times: range, selection: JobFilter) -> range:
+    since, until = selection.since, selection.until
+    return range(
+        times.start if since is None else max(times.start, since),
+        times.stop if until is None else min(times.stop, until),
+    )

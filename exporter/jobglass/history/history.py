@@ -6,15 +6,19 @@ from itertools import islice
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from jobglass.history import samples, sums
-from jobglass.history.database import Database, fetch, is_sqlite
+from jobglass.history.database import Database, Query, fetch, is_sqlite
 from jobglass.history.filters import (
+    NEWEST_FIRST,
     best_index,
     between,
-    job_conditions,
     matching,
+    matching_ids,
+    narrowed_to,
     ordering,
+    stored_times,
     unindexed,
 )
 from jobglass.history.records import decode, key
@@ -60,14 +64,20 @@ class History:
             limit = min(limit, total - offset)  # so that a search stops at its last match
             if limit <= 0:
                 return [], total
-            where = job_conditions(connection, selection)
-            return _first(connection, where, ordering(sort), limit, offset), total
+            windows = [selection]
+            if sort in (None, NEWEST_FIRST):
+                windows[:0] = _recent_windows(connection, selection, (offset + limit) / total)
+            for window in windows:
+                query = matching_ids(connection, window).order_by(*ordering(sort))
+                ids = _ids(connection, query.limit(limit).offset(offset))
+                if len(ids) == limit:
+                    break
+            return _by_id(connection, ids), total
 
     def stream(self, selection: JobFilter, sort: Sort | None = None) -> Iterator[Job]:
         """All the jobs. A slow reader holds only their ids, and no transaction."""
         with self.database.reading() as connection:
-            where = job_conditions(connection, selection)
-            ordered = sa.select(jobs.c.id).where(*where).order_by(*ordering(sort)).subquery()
+            ordered = matching_ids(connection, selection).order_by(*ordering(sort)).subquery()
             listed = sa.func.aggregate_strings(sa.cast(ordered.c.id, sa.Text), ",")
             text = connection.scalar(sa.select(listed)) or ""
         return self._stream(int(match[0]) for match in re.finditer(r"\d+", text))
@@ -82,7 +92,7 @@ class History:
         """Every attempt that had this id, the newest first."""
         where = [jobs.c.job_id == key(job_id), jobs.c.cluster == key(cluster)]
         with self.database.reading() as connection:
-            return _first(connection, where, ordering(None), MAX_ATTEMPTS)
+            return _newest(connection, where, MAX_ATTEMPTS)
 
     def ended_since(self, cluster: str, since: int) -> set[str]:
         """The attempts that ended lately: the newest MAX_RECENT of them at most."""
@@ -108,7 +118,7 @@ class History:
         if job.array_id:
             where.append(jobs.c.array_id.is_distinct_from(key(job.array_id)))
         with self.database.reading() as connection:
-            return _first(connection, where, ordering(None), limit)
+            return _newest(connection, where, limit)
 
     def totals(
         self, selection: JobFilter, by: Sequence[str] = (), bucket: int | None = None
@@ -133,12 +143,12 @@ class History:
                 # Walk down from the most wasteful of all: enough of them will match.
                 end = unindexed(connection, jobs.c.end_time)
                 where = between(end, selection.since, selection.until)
-                where += matching(connection, selection, jobs)
+                query = sa.select(jobs.c.id).where(*where, *matching(connection, selection, jobs))
             else:
-                where = job_conditions(connection, selection)
+                query = matching_ids(connection, selection)
                 waste = unindexed(connection, waste)
-            order = [waste.desc(), jobs.c.end_time.desc(), jobs.c.id.desc()]
-            return _first(connection, [*where, waste > constant(0)], order, limit)
+            query = query.where(waste > constant(0)).order_by(waste.desc(), jobs.c.end_time.desc())
+            return _by_id(connection, _ids(connection, query.limit(limit)))
 
     def spread(self, selection: JobFilter, measure: Resource | Literal["time_limit"]) -> list[Bin]:
         """Jobs by their efficiency, or by their use of the time limit, in tenths."""
@@ -163,19 +173,36 @@ class History:
             return sums.read_node_outcomes(connection, key(cluster), since)
 
 
-def _first(
-    connection: sa.Connection,
-    where: Sequence[sa.ColumnElement[bool]],
-    order: Sequence[sa.ColumnElement[Any]],
-    limit: int,
-    offset: int = 0,
+def _recent_windows(
+    connection: sa.Connection, selection: JobFilter, share: float
+) -> Iterator[JobFilter]:
+    """Ever longer ends of the range, each likelier to hold that share of its jobs.
+
+    No one index gives the jobs of several users, queues or states in order of time, and this
+    saves sorting them all.
+    """
+    times = narrowed_to(stored_times(connection), selection)
+    seconds = 60 + int(2 * share * len(times))
+    while seconds < len(times) / 2:
+        yield replace(selection, since=times.stop - seconds)
+        seconds *= 8
+
+
+def _newest(
+    connection: sa.Connection, where: Sequence[sa.ColumnElement[bool]], limit: int
 ) -> list[Job]:
-    # Sorts ids alone, so that the records of the jobs passed over are never read.
-    query = sa.select(jobs.c.id).where(*where).order_by(*order).limit(limit).offset(offset)
-    ids = (row[0] for row in fetch(connection, query))
-    return [job for some in batches(ids) for job in _by_id(connection, some)]
+    query = sa.select(jobs.c.id).where(*where).order_by(*ordering(None)).limit(limit)
+    return _by_id(connection, _ids(connection, query))
+
+
+def _ids(connection: sa.Connection, query: Query) -> list[int]:
+    """Queries sort ids alone, so that the records of the jobs passed over are never read."""
+    return [row[0] for row in fetch(connection, query)]
 
 
 def _by_id(connection: sa.Connection, ids: list[int]) -> list[Job]:
-    records = dict(fetch(connection, sa.select(jobs.c.id, jobs.c.record).where(jobs.c.id.in_(ids))))
+    query = sa.select(jobs.c.id, jobs.c.record)
+    records: dict[int, str] = {}
+    for some in batches(ids):
+        records.update(fetch(connection, query.where(jobs.c.id.in_(some))))
     return [decode(records[number]) for number in ids if number in records]

@@ -28,7 +28,7 @@ _USAGE_KEYS = """cpu_seconds measured_seconds recent_cpus cpu_source memory_byte
 
 GIB = 1 << 30
 MAX_KEY_LENGTH = 150  # three of them, in any script, fit one entry of a PostgreSQL index
-MAX_NUMBER = 1e15
+MAX_NUMBER = 10**15
 MAX_LOT = 16
 COLUMNS = tuple(column.name for column in jobs.columns if column.name != "id")
 
@@ -140,7 +140,7 @@ def to_row(entry: Entry) -> tuple[Any, ...]:
         _unused(spare_memory, seconds * (memory_gib or 0)),
         _unused(gpu, seconds * (job.gpus or 0)),
     )
-    if not sum(map(abs, filter(None, numbers)), abs(job.end_time)) < MAX_NUMBER:
+    if job.end_time < 0 or not sum(map(abs, filter(None, numbers)), job.end_time) < MAX_NUMBER:
         raise ValueError("a number in it is out of range")
     attempt, project, queue = key(job.attempt), job.project or "", job.queue or ""
     hosts = expand_hosts(job.nodes)

@@ -8,9 +8,16 @@ import msgspec
 import sqlalchemy as sa
 
 from jobglass.history.database import fetch
-from jobglass.history.filters import best_index, between, columns_read, matching
+from jobglass.history.filters import (
+    best_index,
+    between,
+    columns_read,
+    matching,
+    narrowed_to,
+    stored_times,
+)
 from jobglass.history.results import NodeOutcome, Totals
-from jobglass.history.rollups import DAY, HOUR, JOB_SUMS, ROLLUPS, constant, floor
+from jobglass.history.rollups import DAY, HOUR, JOB_SUMS, ROLLUPS, SIX_DAYS, constant, floor
 from jobglass.history.schema import SUMS, jobs, node_totals, totals
 from jobglass.model import JobFilter
 
@@ -18,28 +25,34 @@ _ROLLUP_SUMS: dict[str, sa.ColumnElement[Any]] = {
     name: sa.func.sum(totals.c[name]) for name in SUMS
 }
 
-# A span (None for single jobs), and the range of time to read at that span.
-Piece = tuple[int | None, int | None, int | None]
+_MOST_SEEKS = 1000
+_END_OF_TIME = DAY << 30
 
 
-def pieces(since: int | None, until: int | None, spans: Sequence[int]) -> Iterator[Piece]:
-    """Covers a range with the longest spans that fit."""
-    if since is not None and until is not None and since >= until:
+def pieces(since: int, until: int, spans: Sequence[int]) -> Iterator[tuple[int | None, int, int]]:
+    """Covers a range with the longest spans that fit. A span of None stands for single jobs."""
+    if since >= until:
         return
     if not spans:
         yield None, since, until
         return
     span, *shorter = spans
-    first = None if since is None else since + -since % span
-    last = None if until is None else until - until % span
-    if first is not None and last is not None and first >= last:
+    first, last = since + -since % span, until - until % span
+    if first >= last:
         yield from pieces(since, until, shorter)
-        return
-    yield span, first, last
-    if since is not None:
+    else:
         yield from pieces(since, first, shorter)
-    if until is not None:
+        yield span, first, last
         yield from pieces(last, until, shorter)
+
+
+def _widened(stored: range, wanted: range) -> tuple[int, int]:
+    """Where no job lies beyond an edge, as when a range ends now, the edge need not be ragged."""
+    since, until = wanted.start, wanted.stop
+    return (
+        since - since % SIX_DAYS if since == stored.start else since,
+        until + -until % SIX_DAYS if until == stored.stop else until,
+    )
 
 
 def _rollups_for(columns: set[str], bucket: int | None) -> dict[int, int]:
@@ -53,6 +66,11 @@ def _rollups_for(columns: set[str], bucket: int | None) -> dict[int, int]:
     return {r.span: r.number for r in reversed(usable) if by_owner or "user" not in r.dimensions}
 
 
+def _sum(column: sa.ColumnElement[Any], kind: sa.types.TypeEngine[Any]) -> sa.ColumnElement[Any]:
+    """Cast, since PostgreSQL adds whole numbers up to a decimal."""
+    return sa.cast(sa.func.sum(column), kind).label(column.name)
+
+
 def grouped(
     connection: sa.Connection,
     selection: JobFilter,
@@ -62,13 +80,11 @@ def grouped(
 ) -> Sequence[Any]:
     """Rows of the bucket's start if there is one, the columns `by`, and the `sums`."""
     numbers = _rollups_for(columns_read(selection).union(by), bucket)
-    # Most ranges end now. With no job beyond, the unfinished day is as good as a whole one.
-    until = selection.until
-    later = sa.select(jobs.c.end_time).where(*between(jobs.c.end_time, until, None)).limit(1)
-    if until is not None and connection.scalar(later) is None:
-        until = None
+    stored = stored_times(connection)
+    if not (times := narrowed_to(stored, selection)):
+        return []
     parts = []
-    for span, since, before in pieces(selection.since, until, sorted(numbers, reverse=True)):
+    for span, since, until in pieces(*_widened(stored, times), sorted(numbers, reverse=True)):
         if span is None:
             table, time, summed = jobs, jobs.c.end_time, JOB_SUMS
             where = matching(connection, selection, jobs, best_index(selection))
@@ -76,19 +92,20 @@ def grouped(
             table, time, summed = totals, totals.c.start, _ROLLUP_SUMS
             where = [totals.c.rollup == constant(numbers[span])]
             where += matching(connection, selection, totals)
+            # Naming each start lets the key be followed further, to the cluster and the user.
+            if selection.users and len(starts := range(since, until, span)) <= _MOST_SEEKS:
+                where.append(time.in_(starts))
         keys = [*([floor(time, bucket)] if bucket else []), *(table.c[name] for name in by)]
         columns = [*keys, *(summed[name] for name in sums)]
         parts.append(
             sa.select(*(column.label(f"c{place}") for place, column in enumerate(columns)))
             .select_from(table)
-            .where(*where, *between(time, since, before))
+            .where(*where, *between(time, since, until))
             .group_by(*keys)
         )
-    if not parts:
-        return []
     every = list(sa.union_all(*parts).subquery().c)
     groups, values = every[: -len(sums)], every[-len(sums) :]
-    query = sa.select(*groups, *(sa.func.sum(column).label(column.name) for column in values))
+    query = sa.select(*groups, *(_sum(column, sa.Double()) for column in values))
     return fetch(connection, query.group_by(*groups).having(sa.func.sum(values[0]) > 0))
 
 
@@ -130,8 +147,8 @@ def read_node_outcomes(connection: sa.Connection, cluster: str, since: int) -> l
         sa.select(table.node, *counts).where(
             table.cluster == cluster, table.span == span, *between(table.start, first, last)
         )
-        for span, first, last in pieces(since - since % HOUR, None, (DAY, HOUR))
+        for span, first, last in pieces(since - since % HOUR, _END_OF_TIME, (DAY, HOUR))
     ]
     node, *values = sa.union_all(*parts).subquery().c
-    query = sa.select(node, *(sa.func.sum(column).label(column.name) for column in values))
+    query = sa.select(node, *(_sum(column, sa.BigInteger()) for column in values))
     return sorted(NodeOutcome(*row) for row in fetch(connection, query.group_by(node)))

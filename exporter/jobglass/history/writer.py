@@ -24,9 +24,9 @@ T = TypeVar("T")
 BATCH_SIZE = 5000
 
 
-def batches(items: Iterable[T], size: int = BATCH_SIZE) -> Iterator[list[T]]:
+def batches(items: Iterable[T], size: int | None = None) -> Iterator[list[T]]:
     rest = iter(items)
-    while batch := list(islice(rest, size)):
+    while batch := list(islice(rest, size or BATCH_SIZE)):
         yield batch
 
 

@@ -1,6 +1,5 @@
 """The recorder process. The server starts it, and it ends when the server's pipe closes."""
 
-import contextlib
 import gc
 import logging
 import os
@@ -23,13 +22,18 @@ NICENESS = 5
 
 def _answer(keeper: Keeper, server: Connection) -> None:
     reported = None
-    with server, contextlib.suppress(EOFError, OSError):
+    try:
         while True:
             changes = server.recv()
             stored = keeper.store(changes) if any(changes) else True
             report = keeper.report
             server.send(Receipt(stored, None if report is reported else report))
             reported = report
+    except (EOFError, OSError):
+        pass  # the server has gone
+    except Exception:
+        logging.exception("the recorder failed")
+    os.kill(os.getpid(), signal.SIGTERM)  # so that no cluster is left quietly unrecorded
 
 
 def _keep_up(keeper: Keeper, interval: float) -> None:
@@ -38,8 +42,13 @@ def _keep_up(keeper: Keeper, interval: float) -> None:
         time.sleep(interval)
 
 
+def _end(*_: object) -> None:
+    process.end_all()
+    os._exit(0)  # a transaction that is under way is simply lost, cursor and all
+
+
 def main() -> None:
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, _end)
     orders: Orders = pickle.load(sys.stdin.buffer)
     os.nice(NICENESS)
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
@@ -55,11 +64,8 @@ def main() -> None:
         server = Connection(orders.sockets[cluster.name])
         threading.Thread(target=_answer, args=(keeper, server), daemon=True).start()
         threading.Thread(target=_keep_up, args=(keeper, cluster.interval), daemon=True).start()
-    try:
-        sys.stdin.buffer.read()
-    finally:
-        process.end_all()
-        os._exit(0)  # a transaction that is under way is simply lost, cursor and all
+    sys.stdin.buffer.read()
+    _end()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Keeps one cluster's history, inside the recorder process."""
 
+import contextlib
 import logging
 import threading
 import time
@@ -65,7 +66,7 @@ class Keeper:
         )
         self._earlier_calls = Counter(report.calls)
         self._accounts = context.cluster.accounting and Ability.ACCOUNTING in scheduler.abilities
-        self._no_accounting_until = 0.0
+        self._none_kept = False  # by the cluster, though its scheduler could
         self._asked: dict[int, tuple[float, float]] = {}  # by row: when first, and when next
         self._next_chores = 0.0
         self._clock_offset = self._lowest_offset = context.clock() - monotonic()
@@ -96,10 +97,11 @@ class Keeper:
     def _round(self) -> None:
         self._watch_clock()
         place = self._ledger.place()
-        if "accounting" not in self._faults:
-            self._note("history")  # the counters are known, however long the rest takes
+        self._note("history")  # the counters are known, however long the rest takes
+        if self._none_kept and self._monotonic() >= self._next_chores:
+            self._check_for_accounting()
         try:
-            if self._accounts and self._monotonic() >= self._no_accounting_until:
+            if self._accounts and not self._none_kept:
                 self._read_pages(place.first_start, place.cursor)
                 self._look_up(PATIENCE_SECONDS, self._scheduler.lookup)
             else:
@@ -141,6 +143,8 @@ class Keeper:
             self._read_again, cursor, loaded = False, page.cursor, loaded + stored.loaded
             if not page.more:
                 break
+            with self._lock:  # a long catch-up is no reason to go on showing an old fault
+                self._faults.pop("accounting", None)
             if self._monotonic() >= next_line:
                 log.info("%s: %d jobs read, up to %s", self._name, loaded, _date(page.reached))
                 next_line = self._monotonic() + PROGRESS_SECONDS
@@ -180,15 +184,12 @@ class Keeper:
 
     def _check_for_accounting(self) -> None:
         """A cluster that keeps no accounting at all has no such source to be down."""
-        try:
-            with calls_for("accounting"):
-                if self._scheduler.info().has_accounting:
-                    return
-        except JobglassError:
-            return
-        self._no_accounting_until = self._monotonic() + self._context.cluster.slow_interval
-        with self._lock:
-            self.report = replace(self.report, health={"history": self.report.health["history"]})
+        with calls_for("accounting"), contextlib.suppress(JobglassError):
+            self._none_kept = not self._scheduler.info().has_accounting
+        if self._none_kept:
+            with self._lock:
+                health = {"history": self.report.health["history"]}
+                self.report = replace(self.report, health=health)
 
     def _expire(self) -> None:
         retention = self._settings.history.retention

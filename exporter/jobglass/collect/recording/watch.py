@@ -97,7 +97,7 @@ class Watch:
         waiting = {
             job.job_id
             for job in missing
-            if job.start_time is job.end_time is job.array_id is None and job.task_count == 1
+            if not (job.start_time or job.ended or job.array_id) and job.task_count == 1
         }
         if waiting:  # a pending job's key can change, and the job then is still there
             waiting.difference_update([job.job_id for job in jobs.values()])
