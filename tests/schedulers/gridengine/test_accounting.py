@@ -6,6 +6,7 @@ from jobglass.errors import SourceError
 from jobglass.model import Job, Rejected
 from tests.schedulers.contract import check_job, read_accounting
 from tests.schedulers.gridengine.cell import SUBMITTED, T, line, recorded
+from tests.support import make_job
 
 GIB = 1 << 30
 
@@ -190,3 +191,25 @@ def test_where_qacct_selects_by_start_time_jobs_that_left_are_looked_up(cell):
     assert [job.attempt for job in cell.scheduler.lookup([wanted]).records] == [wanted.attempt]
     cell.commands.add("qacct", stderr="error: job id 4 not found", code=1, when="-j")
     assert cell.scheduler.lookup([wanted]).records == []
+
+
+def test_a_job_that_left_unstarted_and_has_no_record_was_deleted(cell):
+    waited = make_job("70", "unknown", start_time=None, end_time=cell.now)
+    ran = make_job("71", "unknown", end_time=cell.now)
+    _, cursor = follow(cell.scheduler, SUBMITTED)
+    cell.now += 30
+    assert cell.scheduler.lookup([waited, ran]).records == []  # its record may be unread
+    follow(cell.scheduler, SUBMITTED, cursor)
+    (deleted,) = cell.scheduler.lookup([waited, ran]).records
+    assert (deleted.attempt, deleted.state) == (waited.attempt, "cancelled")
+    assert cell.scheduler.explain(deleted.native_state) == "Deleted before it started"
+
+
+def test_a_new_cell_has_no_file_yet_but_an_unreadable_one_is_an_error(cell):
+    cell.accounting.unlink()
+    said = "no jobs running since startup\n"
+    cell.commands.add("qacct", said, stderr="accounting: No such file or directory", code=1)
+    assert follow(cell.scheduler, SUBMITTED)[0] == []
+    cell.commands.add("qacct", said, stderr="accounting: Permission denied", code=1)
+    with pytest.raises(SourceError, match="Permission denied"):
+        follow(cell.scheduler, SUBMITTED)

@@ -12,11 +12,12 @@ from typing import BinaryIO
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from jobglass.errors import SourceError
-from jobglass.model import AccountingPage, Batch, Job, Rejected
+from jobglass.model import AccountingPage, Batch, Job, Rejected, State
 from jobglass.schedulers import follow
-from jobglass.schedulers.gridengine import ids
+from jobglass.schedulers.gridengine import ids, states
 from jobglass.schedulers.gridengine.assembly import (
     Assembly,
     Waiting,
@@ -28,6 +29,7 @@ from jobglass.schedulers.gridengine.records import Record, parse_line, parse_qac
 from jobglass.schedulers.gridengine.submissions import SubmissionReader
 from jobglass.schedulers.windows import next_window
 
+FLUSH_SECONDS = 20  # qmaster writes its records every 15 s by default
 MAX_ASKED = 200  # job numbers in one qstat
 MAX_LOOKUPS = 5  # each qacct reads the whole file
 
@@ -42,6 +44,7 @@ class Cursor(Struct):
 class Accounting:
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
+        self._read_up_to = 0  # all that was written before this time has been read
 
     def page(self, since: int, text: str | None) -> AccountingPage:
         cursor = Cursor(since)
@@ -53,10 +56,25 @@ class Accounting:
             cursor = Cursor(page.reached)
         else:
             page = self._follow(path, since, cursor)
+        self._read_up_to = page.reached
         page.cursor = msgspec.json.encode(cursor).decode()
         return page
 
     def lookup(self, jobs: Sequence[Job]) -> Batch[Job]:
+        """A job that left the queue unstarted, and has no record, was deleted while it waited."""
+        batch = self._look_in_qacct(jobs)
+        recorded = {job.attempt for job in batch.records}
+        batch.records += [
+            replace(job, state=State.CANCELLED, native_state=states.DELETED, reason=None)
+            for job in jobs
+            if job.state is State.UNKNOWN
+            and job.start_time is None
+            and (job.end_time or self._read_up_to) + FLUSH_SECONDS <= self._read_up_to
+            and job.attempt not in recorded
+        ]
+        return batch
+
+    def _look_in_qacct(self, jobs: Sequence[Job]) -> Batch[Job]:
         """Some editions' qacct selects only by start time, and so its windows miss long jobs."""
         if not jobs or self._file() or "-E" in self._qacct_options:
             return Batch()
@@ -155,9 +173,10 @@ class Accounting:
     def _qacct(self, *arguments: str) -> list[Record | Rejected]:
         reply = self._cell.runner.run(["qacct", *arguments], check=False)
         text = reply.stdout.decode(errors="replace")
-        nothing = re.search(
-            r"job id \d+ not found|no jobs running since", reply.stderr + text[:200]
-        )
+        said = reply.stderr + text[:200]
+        # A new cell has no file until its first job ends.
+        new_cell = "No such file" in said and self._cell.common.is_dir()
+        nothing = new_cell or re.search(r"job id \d+ not found", said)
         if reply.code and not nothing:
             cause = " ".join(reply.stderr.split())[:300] or "no message"
             raise SourceError(

@@ -17,6 +17,8 @@ _LETTERS = {
     "z": "finished",
 }
 
+DELETED = "deleted"  # while it waited, which Grid Engine keeps no word for
+
 FAILURES = {
     1: "the execution daemon failed before the job started",
     3: "the job's spool directory could not be written",
@@ -70,7 +72,9 @@ def ended_text(failed: int, exit_status: int) -> str:
 
 def explain(native_state: str) -> str | None:
     kind, _, code = native_state.partition(" ")
-    if kind == "exit" and code.isdecimal():
+    if native_state == DELETED:
+        text = "deleted before it started"
+    elif kind == "exit" and code.isdecimal():
         text = f"the job's script exited with {code}"
     elif kind == "failed" and code.isdecimal():
         text = FAILURES.get(int(code), f"Grid Engine reported failure {code}")
