@@ -1,3 +1,4 @@
+import html
 import os
 import re
 import signal
@@ -61,7 +62,15 @@ def test_without_a_data_folder_it_prints_a_token_that_works_and_leaves_nothing(t
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_restart_finds_the_same_history_and_adds_no_twins(tmp_path):
+def cancel(server, job):
+    ids = {name: job[name] for name in ("cluster", "job_id", "attempt")}
+    url = server.rows("/job/links", job["user"], kind="actions", **ids)[0]["url"]
+    fields = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', server.http.get(url).text)
+    form = {name: html.unescape(value) for name, value in fields}
+    assert "was cancelled" in server.http.post(url, form | {"action": "cancel"}, timeout=60).text
+
+
+def test_a_restart_finds_the_same_history_and_a_cancelled_job_stays_so(tmp_path):
     def ended(server):
         wait_for(lambda: server.log.count("backfill done") == 3, 60, "the backfill")
         wait_for(lambda: all(row["up"] for row in server.rows("/health")), 60, "every source")
@@ -71,8 +80,12 @@ def test_a_restart_finds_the_same_history_and_adds_no_twins(tmp_path):
     span = {"from": now - 86_400_000, "to": now - 600_000}
     with Server(tmp_path, command=command) as server:
         before = ended(server)
+        (job,) = server.rows("/jobs", state="pending", reason="priority", limit=1)
+        cancel(server, job)
     with Server(tmp_path, command=command) as server:
         assert [row["attempt"] for row in ended(server)] == [row["attempt"] for row in before]
+        after = server.rows("/jobs", cluster=job["cluster"], q=job["job_id"])
+        assert [row["state"] for row in after if row["attempt"] == job["attempt"]] == ["cancelled"]
     assert len(before) > 50
 
 

@@ -15,7 +15,7 @@ from jobglass.schedulers.simulated.world import World
 
 RESTART_SECONDS = 300  # the wait of a job that has lost its turn
 _BOOST = 10_000
-_FATAL = frozenset({Signals.SIGHUP, Signals.SIGINT, Signals.SIGKILL, Signals.SIGTERM})
+_FATAL = frozenset(Signals[f"SIG{name}"] for name in ("HUP", "INT", "QUIT", "KILL", "TERM"))
 _ADMIN_ONLY = frozenset({Action.KILL, Action.RUN_NOW})
 _STARTED = frozenset({Action.CANCEL, Action.KILL, Action.REQUEUE})
 _WAITING = frozenset({Action.CANCEL, Action.SWITCH_QUEUE})

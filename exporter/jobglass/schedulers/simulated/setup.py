@@ -7,7 +7,7 @@ import msgspec
 
 from jobglass.errors import SourceError
 
-MAX_JOBS = 1_000_000
+MAX_JOBS = 500_000
 JOBS_PER_LANE = 5  # one runs and four wait
 
 _Size = Annotated[int, msgspec.Meta(ge=0, le=MAX_JOBS)]
