@@ -3,7 +3,7 @@
 import re
 import time
 from datetime import datetime
-from urllib.parse import parse_qsl, quote, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import pytest
 
@@ -20,13 +20,14 @@ IS_A = {
     "boolean": lambda value: isinstance(value, bool),
     "timestamp": lambda value: datetime.fromisoformat(value).tzinfo is not None,
 }
+# Filters that find each kind, and the field that must be set.
 KINDS_OF_JOB = {
-    "running": lambda row: row["state"] == "running" and row["gpus"],
-    "pending": lambda row: row["state"] == "pending" and row["task_count"] == 1,
-    "pending range": lambda row: row["state"] == "pending" and row["task_count"] > 1,
-    "failed": lambda row: row["state"] == "failed",
-    "requeued": lambda row: row["state"] == "requeued",
-    "array task": lambda row: row["state"] == "completed" and row["array_id"],
+    "running": ({"state": "running", "sort": "-gpus"}, "gpu_efficiency"),
+    "pending": ({"state": "pending", "reason": "priority"}, "job_id"),
+    "pending range": ({"state": "pending", "q": "["}, "array_id"),
+    "failed": ({"state": "failed"}, "job_id"),
+    "requeued": ({"state": "requeued"}, "job_id"),
+    "array task": ({"state": "completed", "q": "_"}, "array_id"),
 }
 
 
@@ -41,7 +42,7 @@ class Browser:
         span = replay.default_span(dashboard, time.time())
 
         def options(target):
-            rows = self._rows(target, viewer)
+            rows = self.rows(target, viewer)
             assert rows, f"a variable's query must give a row: {target['url']}"
             return [row["__value"] for row in rows]
 
@@ -49,13 +50,13 @@ class Browser:
         found = {}
         for query in replay.queries(dashboard, span, values):
             from_api = query.target["datasource"]["type"] == INFINITY
-            result = self._rows(query.target, viewer) if from_api else self._series(query)
+            result = self.rows(query.target, viewer) if from_api else self._series(query)
             found.setdefault(query.panel["id"], []).extend(result)
         return found
 
-    def _rows(self, target, viewer):
+    def rows(self, target, viewer):
         params = {each["key"]: each["value"] for each in target["url_options"]["params"]}
-        reply = self.demo.get(target["url"], viewer, **params)
+        reply = self.demo.get(f"{target['url']}?{urlencode(params)}", viewer)
         assert reply.status_code == 200, f"{reply.url}: {reply.text}"
         rows = reply.json()[target["root_selector"]] if target["root_selector"] else [reply.json()]
         for column in target["columns"]:
@@ -95,12 +96,10 @@ def browser(demo, tmp_path_factory):
 @pytest.fixture(scope="module")
 def examples(browser):
     """A job of each kind, as the variables that open it."""
-    rows = [
-        row
-        for state in ("running", "pending", "failed", "requeued", "completed")
-        for row in browser.demo.rows("/jobs", state=state, limit=1000, sort="-elapsed_seconds")
-    ]
-    found = {kind: next(filter(fits, rows)) for kind, fits in KINDS_OF_JOB.items()}
+    found = {
+        kind: next(row for row in browser.demo.rows("/jobs", limit=50, **filters) if row[field])
+        for kind, (filters, field) in KINDS_OF_JOB.items()
+    }
     keys = ("cluster", "job_id", "attempt")
     opened = {kind: {key: row[key] for key in keys} for kind, row in found.items()}
     task = found["array task"]
@@ -153,13 +152,14 @@ def test_every_choice_of_every_variable_is_accepted(browser, uid):
         for target in users[:1]:
             for option in variable["options"]:
                 filled = replay.fill(target, values | {"limit": "1", name: option["value"]})
-                browser._rows(filled, "admin")
+                browser.rows(filled, "admin")
 
 
 @pytest.mark.parametrize("kind", [*KINDS_OF_JOB, "array"])
 def test_any_kind_of_job_has_a_header_a_verdict_and_a_task_page(browser, examples, kind):
     found = browser.open(JOB, **examples[kind])
     assert found[2][0]["job_id"] == examples[kind]["job_id"]
+    assert found[3][0]["tone"]
     assert len(found[3][0]["text"]) > 20
     assert shown(TASK, 3, browser.open(TASK, **examples[kind])[3])
 

@@ -45,8 +45,15 @@ def test_counts_include_array_tasks_and_ignore_the_chosen_state(tmp_path):
     local = make_site(tmp_path, FakeScheduler(live), ended)
     assert local.rows("/jobs/counts", user="ada", state="running") == [
         {
-            "active": 51, "pending": 50, "running": 1, "suspended": 0,
-            "ended": 4, "completed": 1, "failed": 2, "cancelled": 0, "all": 55,
+            "active": 51,
+            "pending": 50,
+            "running": 1,
+            "suspended": 0,
+            "ended": 4,
+            "completed": 1,
+            "failed": 2,
+            "cancelled": 0,
+            "all": 55,
         }
     ]
 

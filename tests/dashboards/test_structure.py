@@ -87,7 +87,7 @@ def test_panel_ids_are_unique_and_never_change(dashboard):
     assert len(ids) == len(set(ids))
     now = {str(p["id"]): f"{p['type']} {p['title']}".strip() for p in replay.panels(dashboard)}
     released = json.loads(PANEL_IDS.read_text()).get(dashboard["uid"], {})
-    assert {id: now.get(id) for id in released} == released
+    assert now == released, f'should be: "{dashboard["uid"]}": {json.dumps(now, indent=2)}'
 
 
 def test_panels_fit_the_grid_and_do_not_overlap(dashboard):
@@ -106,7 +106,10 @@ def test_open_tables_fit_a_screen_1920_wide(dashboard):
         set_to = {(matcher["options"], id): value for matcher, id, value in properties(panel)}
         least = panel["fieldConfig"]["defaults"]["custom"]["minWidth"]
         shown = [name for name in fields(panel) if (name, "custom.hidden") not in set_to]
-        needed = sum(set_to.get((name, "custom.width"), least) for name in shown)
+        needed = sum(
+            set_to.get((name, "custom.width")) or set_to.get((name, "custom.minWidth"), least)
+            for name in shown
+        )
         assert needed <= (1920 - 24) * panel["gridPos"]["w"] / 24 - 26, panel["title"]
 
 
@@ -158,8 +161,8 @@ def test_links_use_fields_and_variables_that_exist(dashboard):
         if not url.path.startswith("/d/"):
             assert re.fullmatch(r"\$\{__data\.fields\.\w+:raw\}", link["url"])
         elif there := DASHBOARDS.get(url.path.removeprefix("/d/")):
-            for key, value in parse_qsl(url.query):
-                if key not in ("from", "to"):
+            for key, value in parse_qsl(url.query, keep_blank_values=True):
+                if key.startswith("var-"):
                     variable = variables(there)[key.removeprefix("var-")]
                     if variable["type"] == "custom" and "$" not in value:
                         assert value in {o["value"] for o in variable["options"]} | {ALL}, link

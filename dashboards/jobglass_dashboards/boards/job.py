@@ -15,6 +15,7 @@ from jobglass_dashboards.kit import (
     board,
     cell,
     data_age,
+    link_bar,
     pick,
     row,
     stat,
@@ -22,13 +23,21 @@ from jobglass_dashboards.kit import (
     textbox,
     to_board,
     to_queue,
-    to_url,
 )
 from jobglass_dashboards.kit import formats as f
 
 HEADER = api("/job", *JOB)
-TONE = f.words(
-    {"good": ("✓", f.GOOD), "info": ("›", f.BUSY), "warning": ("!", f.WARN), "bad": ("✕", f.BAD)}
+# Faint enough to lie behind either theme's text.
+TONES = {
+    "good": ("✓", "rgba(86, 166, 75, 0.22)"),
+    "info": ("›", "rgba(50, 116, 217, 0.22)"),
+    "warning": ("!", "rgba(255, 152, 48, 0.22)"),
+    "bad": ("✕", "rgba(224, 47, 68, 0.22)"),
+}
+TONE = replace(
+    f.words(TONES),
+    colour="transparent",
+    cell={"type": "color-background", "mode": "basic", "applyToRow": True},
 )
 
 
@@ -41,39 +50,49 @@ def _header() -> Panel:
     )
     zoom = replace(TO_LIVE_JOB, title="Set the time range to this run")
     columns = [
-        Column("state", "State", f.STATE, 120),
-        Column("job_id", "Job", width=120),
-        Column("name", "Name"),
-        Column("user", "User", width=100, link=users_jobs),
-        Column("project", "Project", width=110),
-        Column("cluster", "Cluster", width=90),
-        Column("queue", "Queue", width=100),
+        Column("state", "State", f.STATE, 115),
+        Column("job_id", "Job", width=100, grow=True),
+        Column("name", "Name", width=110, grow=True),
+        Column("user", "User", link=users_jobs),
+        Column("cluster", "Cluster"),
+        Column("queue", "Queue"),
         Column("node_count", "Nodes", f.COUNT, 70),
         Column("cpus", "CPUs", f.COUNT, 65),
         Column("memory_bytes", "Memory", f.BYTES, 90),
         Column("gpus", "GPUs", f.COUNT, 65),
         Column("state_seconds", "Run or wait", f.SECONDS, 105),
-        Column("zoom", "Graphs", f.label("Zoom to this run"), 135, zoom, selector="from_ms"),
+        Column("zoom", "Graphs", f.label("Zoom to this run"), 130, zoom, selector="from_ms"),
     ]
     description = "The job. The rest is under All details."
     return table(2, "", description, HEADER, columns, w=21, h=3)
 
 
-def _verdict() -> Panel:
-    return table(
-        3,
-        "Verdict",
-        "Why the job waits, why it failed, or what to ask for next time, and then the evidence.",
-        api("/job/verdict", *JOB),
-        [
-            Column("tone", format=TONE, width=36),
-            Column("label", format=f.QUIET, width=170),
-            Column("text", wrap=True),
-        ],
-        w=16,
-        h=8,
-        header=False,
-    )
+def _verdict() -> list[Panel]:
+    said = [Column("label", width=115, wrap=True), Column("text", wrap=True)]
+    return [
+        table(
+            3,
+            "Verdict",
+            "Why the job waits, why it failed, or what to ask for next time. Under it come any "
+            "lines to paste into the script, and the end of a failed job's error output.",
+            api("/job/verdict", *JOB, kind="verdict,directive,stderr"),
+            [Column("tone", format=TONE, width=50), *said],
+            w=9,
+            h=9,
+            header=False,
+        ),
+        table(
+            7,
+            "Evidence",
+            "What the verdict rests on.",
+            api("/job/verdict", *JOB, kind="evidence"),
+            [replace(said[0], format=f.QUIET), said[1]],
+            w=9,
+            h=9,
+            empty="Nothing to add",
+            header=False,
+        ),
+    ]
 
 
 def _efficiency() -> list[Panel]:
@@ -81,19 +100,19 @@ def _efficiency() -> list[Panel]:
         Column("cpu_efficiency", "CPU", f.EFFICIENCY),
         Column("memory_efficiency", "Memory", f.EFFICIENCY),
         Column("gpu_efficiency", "GPU", f.EFFICIENCY),
-        Column("time_limit_use", "Time limit", f.PERCENT),
+        Column("time_limit_use", "Time", f.PERCENT),
     ]
     return [
         stat(
             4,
             "Use of the allocation",
             "CPU and GPU: busy time over allocated time. Memory: the peak over the allocation. "
-            "Time limit: the run time over the limit.",
+            "Time: the run time over the limit.",
             HEADER,
             figures,
-            w=8,
+            w=6,
             h=4,
-            size=32,
+            size=26,
         ),
         table(
             5,
@@ -101,19 +120,15 @@ def _efficiency() -> list[Panel]:
             "Where these figures come from or, when there are none, how to get them.",
             HEADER,
             [Column("usage_note", format=f.QUIET, wrap=True)],
-            w=8,
-            h=2,
+            w=6,
+            h=3,
             header=False,
         ),
-        table(
+        link_bar(
             6,
-            "",
-            "Cancel, hold and the other actions, where the site allows them. You confirm first.",
+            "Cancel, hold and the other actions, where the site allows them, and downloads.",
             api("/job/links", *JOB, kind="actions,stdout,stderr"),
-            [Column("label", link=to_url("Open", "url"))],
-            w=8,
-            h=2,
-            header=False,
+            w=6,
         ),
     ]
 
@@ -189,17 +204,17 @@ def _runs_row() -> Row:
 
 def _details_row() -> Row:
     sections = [
-        (50, "Identity", "identity", "What the job is, and where it runs."),
-        (51, "Capacity", "capacity", "What it asked for, and what it was given."),
-        (52, "More", "more", "Its owner, cost, times and how it was submitted."),
+        (50, "Identity", "What the job is, and where it runs.", 13),
+        (51, "Capacity", "What it asked for, and what it was given.", 13),
+        (52, "More", "Its owner, cost, times and how it was submitted.", 23),
     ]
     panels = [
-        facts(id, title, description, api("/job/facts", *JOB, section=section), w=8, h=13)
-        for id, title, section, description in sections
+        facts(id, title, description, api("/job/facts", *JOB, section=title.lower()), w=8, h=h)
+        for id, title, description, h in sections
     ]
     own = api("/job/details", *JOB)
     description = "The scheduler's remaining fields and its scheduling messages, in its own words."
-    panels.append(facts(53, "From the scheduler", description, own, w=24, h=10))
+    panels.append(facts(53, "From the scheduler", description, own, w=16, h=10))
     return row(109, "All details", panels, folded=True)
 
 
@@ -215,7 +230,7 @@ def build() -> Board:
         "job",
         "One job: where it is, why, what it uses and what it printed.",
         variables,
-        [_header(), data_age(), _verdict(), *_efficiency(), *job_usage.totals()],
+        [_header(), data_age(), *_verdict(), *_efficiency(), *job_usage.totals()],
         [
             job_usage.nodes_row(),
             job_usage.gpu_row(),

@@ -53,7 +53,8 @@ def _downloads(id: int, kinds: str, h: int) -> Panel:
 
 def _results() -> Panel:
     keep = (*JOB, "node", "log_search", "hidden")
-    folder = to_board("job", "Open this folder", *keep, time=SAME_TIME, path=cell("folder"))
+    there = {"path": cell("folder"), "file_search": "", "offset": ""}
+    folder = to_board("job", "Open this folder", *keep, time=SAME_TIME, **there)
     return table(
         66,
         "Files",

@@ -18,7 +18,7 @@ CHOSEN = 'node=~"${run_node}([.].*)?"'
 DURING = "and on () (vector(time()) >= $run_start <= $run_end)"
 TOO_EARLY = f"< $run_start - {CLOCK_SKEW_SECONDS}"
 
-CPUS = f.Format(unit="short", min=0)
+CPUS = f.Format(unit="none", min=0)
 SUMMARY = ("min", "mean", "max")
 NO_USAGE = "No samples of this run in the time range"
 NO_AGENTS = "No samples. Figures by node come from `jobglass node`, run on the compute nodes."

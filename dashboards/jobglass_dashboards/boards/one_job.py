@@ -33,7 +33,7 @@ def job_variables() -> list[f.Json]:
 def task_table(id: int, title: str, query: Api, *, h: int = 8) -> Panel:
     columns = [
         TASK,
-        Column("name", "Name"),
+        Column("name", "Name", width=180, grow=True, wrap=True),
         STATE,
         Column("reason", "Reason", f.ANY_REASON, 125),
         Column("exit_code", "Exit code", f.Format(), 90),
@@ -42,7 +42,7 @@ def task_table(id: int, title: str, query: Api, *, h: int = 8) -> Panel:
         Column("end_time", "Ended", f.TIME, 125),
         Column("elapsed_seconds", "Run time", f.SECONDS, 100),
         Column("nodes", "Nodes", width=140),
-        Column("cpu_efficiency", "CPU use", f.EFFICIENCY, 120),
+        Column("cpu_efficiency", "CPU use", f.EFFICIENCY_TEXT, 85),
         Column("peak_memory_bytes", "Peak memory", f.BYTES, 120),
         Column("job_link", "Job", f.TEXT, 130, TO_JOB, selector="job_id"),
     ]
@@ -58,8 +58,8 @@ def task_requests(id: int, query: Api) -> Panel:
         TASK,
         Column("kind", "Kind", width=100),
         Column("native_state", "Code", width=140),
-        Column("command", "Command line"),
-        Column("message", "Failure message"),
+        Column("command", "Command line", wrap=True),
+        Column("message", "Failure message", wrap=True),
         Column("required_nodes", "Nodes required", width=140),
         Column("exclusive", "Exclusive", f.YES_NO, 95),
         Column("memory_bytes", "Memory", f.BYTES, 90),

@@ -16,6 +16,7 @@ from jobglass_dashboards.kit import (
     cell,
     choice,
     data_age,
+    link_bar,
     pick,
     row,
     row_limit,
@@ -24,11 +25,11 @@ from jobglass_dashboards.kit import (
     textbox,
     to_board,
     to_queue,
-    to_url,
 )
 from jobglass_dashboards.kit import formats as f
 from jobglass_dashboards.kit.links import RUN, RUN_TIME
 
+ALL = "$__all"
 SCOPE = ("cluster", "user", "project", "queue", "q")
 FILTERS = (*SCOPE, "flag", "reason", "exit_reason", "node")
 VIEW = (*FILTERS, "state", "sort", "limit", "page")
@@ -68,7 +69,7 @@ TO_OWN_TASK = to_board("task", "Open this task", time=RUN_TIME, **RUN)
 
 def _only(field: str) -> Link:
     others = (name for name in VIEW if name not in (field, "page"))
-    return to_queue(*others, title=f"Only this {field}", **{field: cell(field)})
+    return to_queue(*others, title=f"Only this {field}", page="1", **{field: cell(field)})
 
 
 STATE = Column("state", "State", f.STATE, 120)
@@ -76,7 +77,7 @@ JOB = Column("job_id", "Job", width=130, link=TO_LIVE_JOB)
 WHERE = [
     Column("user", "User", width=100, link=_only("user")),
     Column("project", "Project", width=110),
-    Column("cluster", "Cluster", width=90),
+    Column("cluster", "Cluster", width=105),
     Column("queue", "Queue", width=100),
 ]
 SIZE = [
@@ -91,13 +92,13 @@ FLAGS = Column("flags", "Flags", f.FLAGS, 160)
 MAIN_COLUMNS = [
     STATE,
     JOB,
-    Column("name", "Name"),
+    Column("name", "Name", width=150, grow=True),
     *WHERE,
-    *SIZE,
     TIME,
     Column("why", "Reason", f.ANY_REASON, 125),
-    Column("cpu_efficiency", "CPU use", f.EFFICIENCY, 120),
-    Column("memory_efficiency", "Memory use", f.EFFICIENCY, 120),
+    *SIZE,
+    Column("cpu_efficiency", "CPU use", f.EFFICIENCY_TEXT, 85),
+    Column("memory_efficiency", "Memory use", f.EFFICIENCY_TEXT, 110),
     FLAGS,
 ]
 ALL_COLUMNS = [
@@ -131,7 +132,7 @@ ALL_COLUMNS = [
     Column("nodes", "Nodes given", width=160),
     Column("exclusive", "Exclusive", f.YES_NO, 95),
     Column("run_until_cancelled", "Until cancelled", f.YES_NO, 130),
-    Column("gpu_efficiency", "GPU use", f.EFFICIENCY, 120),
+    Column("gpu_efficiency", "GPU use", f.EFFICIENCY_TEXT, 110),
     FLAGS,
 ]
 
@@ -139,7 +140,9 @@ ALL_COLUMNS = [
 def _tiles() -> Panel:
     def tile(field: str, title: str, state: str) -> Column:
         colour = f.STATE_COLOURS.get(state, f.PLAIN)
-        link = to_queue(*SCOPE, "flag", "sort", "limit", title=f"Show: {title}", state=state)
+        # A link within one dashboard leaves alone any variable that it does not set.
+        reset = {"state": state, "reason": ALL, "exit_reason": ALL, "node": "", "page": "1"}
+        link = to_queue(*SCOPE, "flag", "sort", "limit", title=f"Show: {title}", **reset)
         return Column(field, title, replace(f.COUNT, colour=colour), link=link)
 
     shown = [state for state in STATES if state != "requeued"]
@@ -149,8 +152,8 @@ def _tiles() -> Panel:
         "Jobs in each state, with array tasks counted. Click a figure to list them. Recent jobs "
         "are those that ended in the time range.",
         api("/jobs/counts", *SCOPE, "flag", timed=True),
-        [*(tile(state, STATES[state], state) for state in shown), tile("all", "All", "$__all")],
-        w=18,
+        [*(tile(state, STATES[state], state) for state in shown), tile("all", "All", ALL)],
+        w=16,
         h=2,
         size=26,
     )
@@ -173,15 +176,11 @@ def build() -> Board:
     ]
     panels = [
         _tiles(),
-        table(
+        link_bar(
             3,
-            "",
             "Links for the whole filtered list, not only this page. They work for 15 minutes.",
             api("/jobs/links", *FILTERS, "state", "sort", timed=True),
-            [Column("label", link=to_url("Open", "url"))],
-            w=3,
-            h=2,
-            header=False,
+            w=5,
         ),
         data_age(h=2),
         table(
@@ -192,13 +191,14 @@ def build() -> Board:
             "allocation, over the run so far.",
             JOBS,
             MAIN_COLUMNS,
-            h=17,
-            empty="No job matches. Try Show: All, or a longer time range.",
+            h=16,
+            empty="No job matches. Try Show: All, Page: 1, or a longer time range.",
         ),
         task_table(
             5,
-            "Tasks ${tasks_of}",
-            api("/job/tasks", cluster="${tasks_cluster}", job_id="${tasks_of}"),
+            "Tasks of job ${tasks_of}",
+            api("/jobs/tasks", cluster="${tasks_cluster}", job_id="${tasks_of}"),
+            h=7,
         ),
     ]
     every_column = table(

@@ -47,9 +47,9 @@ def build() -> Board:
             "How the task ended and where it ran, with its process ids and parallel host file "
             "where the scheduler keeps them.",
             w=12,
-            h=14,
+            h=17,
         ),
-        _section(4, "configuration", "How the scheduler set the task up.", w=12, h=14),
+        _section(4, "configuration", "How the scheduler set the task up.", w=12, h=17),
     ]
     environment = _section(
         5, "environment", "The task's variables. Values that look secret are masked.", w=24, h=12

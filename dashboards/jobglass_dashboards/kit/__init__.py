@@ -14,7 +14,17 @@ from jobglass_dashboards.kit.links import (
     to_queue,
     to_url,
 )
-from jobglass_dashboards.kit.panels import Panel, bars, data_age, graph, logs, stat, table, text
+from jobglass_dashboards.kit.panels import (
+    Panel,
+    bars,
+    data_age,
+    graph,
+    link_bar,
+    logs,
+    stat,
+    table,
+    text,
+)
 from jobglass_dashboards.kit.queries import Api, Prom, Sources, api, matching
 from jobglass_dashboards.kit.variables import choice, lookup, pick, row_limit, textbox
 
@@ -39,6 +49,7 @@ __all__ = [
     "data_age",
     "formats",
     "graph",
+    "link_bar",
     "logs",
     "lookup",
     "matching",

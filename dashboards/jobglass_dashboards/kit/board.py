@@ -88,7 +88,7 @@ def board(
         tags=["jobglass"],
         refresh=refresh,
         since=since,
-        links=navigation(name, any(each["name"] == "cluster" for each in variables)),
+        links=navigation(name, [each["name"] for each in variables]),
         variables=list(variables),
         panels=list(_lay_out(panels, rows)),
     )

@@ -19,6 +19,7 @@ class Column:
     format: Format = TEXT
     width: int | None = None  # pixels; columns without one share what is left
     link: Link | None = None
+    grow: bool = False  # `width` is then the least, and it takes a share too
     hidden: bool = False
     wrap: bool = False
     help: str | None = None
@@ -29,7 +30,7 @@ class Column:
         properties["description"] = self.help
         properties["links"] = [self.link] if self.link else None
         if in_table:
-            properties["custom.width"] = self.width
+            properties["custom.minWidth" if self.grow else "custom.width"] = self.width
             properties["custom.cellOptions"] = self.format.cell
         # Grafana 11.6 reads the first of each pair, and later releases the second.
         if in_table and self.wrap:

@@ -4,7 +4,7 @@ A state is always written out, so colour only repeats what the text says.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -56,6 +56,8 @@ class Format:
 
 COLOURED = {"type": "color-text"}
 BAR = {"type": "gauge", "mode": "basic", "valueDisplayMode": "text"}
+# Null would otherwise take the lowest step's colour, and look like a bad zero.
+UNKNOWN = {"type": "special", "options": {"match": "null+nan", "result": {"color": MUTED}}}
 
 
 def words(meanings: Mapping[Any, tuple[str, str]], type: str = "string") -> Format:
@@ -107,8 +109,10 @@ EFFICIENCY = Format(
     max=1,
     colour=BAD,
     steps=((0.25, WARN), (0.5, GOOD)),
+    mappings=(UNKNOWN,),
     cell=BAR,
 )
+EFFICIENCY_TEXT = replace(EFFICIENCY, cell=COLOURED)  # for tables in which many rows have none
 YES_NO = words({"true": ("Yes", PLAIN), "false": ("No", MUTED)}, "boolean")
 
 STATES = {

@@ -1,5 +1,6 @@
 """Links between the dashboards."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from jobglass_dashboards.kit.formats import Json
@@ -67,10 +68,11 @@ TO_LIVE_JOB = Link(TO_JOB.title, TO_JOB.url.replace(cell("to_ms"), cell("zoom_to
 TO_TASK = to_board("task", "Open this task", time=RUN_TIME, **RUN, task_id=cell("task_id"))
 
 
-def navigation(here: str, has_cluster: bool) -> list[Json]:
-    """A button for every other dashboard. The chosen cluster goes along."""
+def navigation(here: str, variables: Collection[str]) -> list[Json]:
+    """A button for every other dashboard. The chosen cluster, and job, go along."""
+    taken = {"noc": (), "job": tuple(RUN), "task": tuple(RUN)}
     links = [
-        to_board(name, title, *(["cluster"] if has_cluster and name != "noc" else []))
+        to_board(name, title, *(v for v in taken.get(name, ("cluster",)) if v in variables))
         for name, title in BOARDS.items()
         if name != here
     ]

@@ -24,7 +24,7 @@ from jobglass_dashboards.kit.formats import (
     Json,
     patterns,
 )
-from jobglass_dashboards.kit.links import Link
+from jobglass_dashboards.kit.links import Link, to_url
 from jobglass_dashboards.kit.queries import Api, Prom, Query, api
 
 Shown = Format | Sequence[Column]
@@ -121,7 +121,7 @@ def table(
 ) -> Panel:
     """Rows keep the order in which they arrive."""
     panel = _panel("table", (id, title, description), query, columns, (w, h), empty)
-    panel.options = {"showHeader": header, "cellHeight": "sm"}
+    panel.options = {"showHeader": header, "cellHeight": "sm", "frameIndex": 0}
     panel.defaults["custom"] = {"align": "auto", "cellOptions": {"type": "auto"}, "minWidth": 80}
     # `empty` would otherwise fill every null cell too.
     panel.overrides.insert(0, override(".*", {"noValue": ""}, "byRegexp"))
@@ -162,6 +162,8 @@ def stat(
         "orientation": "auto",
         "textMode": "value_and_name" if named else "value",
         "wideLayout": False,
+        "showPercentChange": False,
+        "percentChangeColorMode": "standard",
         "text": {"valueSize": size, "titleSize": max(12, size // 2)} if size else {},
     }
     if link:
@@ -234,7 +236,7 @@ def graph(
     panel.defaults["custom"] = {
         "drawStyle": "bars" if as_bars else "line",
         "lineWidth": 1 if as_bars or stacked else 2,
-        "fillOpacity": 70 if as_bars else 35 if stacked else 8,
+        "fillOpacity": 70 if as_bars else 35 if stacked else 8 if colours else 0,
         "showPoints": "never" if as_bars else "auto",
         "pointSize": 4,
         "spanNulls": False,
@@ -296,7 +298,13 @@ def text(id: int, title: str, description: str, markdown: str, *, w: int = 24, h
     )
 
 
-def data_age(*, w: int = 3, h: int = 3, cluster: str = "${cluster:csv}", size: int = 18) -> Panel:
+def link_bar(id: int, description: str, query: Api, *, w: int, h: int = 2) -> Panel:
+    """Rows of `label` and `url`, side by side."""
+    columns = [Column("label", link=to_url("Open", "url"))]
+    return stat(id, "", description, query, columns, w=w, h=h, size=14, colour=BUSY)
+
+
+def data_age(*, w: int = 3, h: int = 3, cluster: str = "${cluster:csv}", size: int = 14) -> Panel:
     """Every dashboard has this one, as panel 1. With no answer at all, it is an alarm too."""
     look = patterns({"/^STALE.*/": BAD, "/^FAILING.*/": WARN, "/.+ old$/": f"dark-{GOOD}"})
     return stat(

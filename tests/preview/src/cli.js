@@ -7,7 +7,7 @@ import { chromium } from 'playwright-core';
 
 const USAGE = `usage: preview --prometheus URL --api URL [--header 'Name: value']... [--var name=value]...
                [--from now-1h --to now] [--width 1920] [--theme dark|light] [--user admin] [--folded]
-               --out DIR DASHBOARD.json...`;
+               [--only UID]... --out DIR DASHBOARD.json...`;
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
 const PAGE = 'https://preview.invalid/'; // Never resolved: serveAsset answers every request.
 const CHROMIUM_FLAGS = [
@@ -51,7 +51,7 @@ function readArguments() {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
     options: {
-      prometheus: text(), api: text(), out: text(), from: text(), to: text(), header: list, var: list,
+      prometheus: text(), api: text(), out: text(), from: text(), to: text(), header: list, var: list, only: list,
       width: text('1920'), theme: text('dark'), user: text('admin'), folded: { type: 'boolean' },
       help: { type: 'boolean', short: 'h' },
     },
@@ -72,6 +72,9 @@ function readArguments() {
     if (!/^[\w-]{1,40}$/.test(uid)) throw new Error(`uid "${uid}" must be 1 to 40 letters, digits, - or _`);
     if (dashboards.findIndex((other) => other.uid === uid) < index) throw new Error(`uid "${uid}" is used twice`);
   });
+  for (const uid of values.only) {
+    if (!dashboards.some((dashboard) => dashboard.uid === uid)) throw new Error(`--only ${uid}: no given dashboard has this uid`);
+  }
   const vars = values.var.map((pair) => split(pair, '='));
   for (const [name] of vars) {
     const known = dashboards.some((dashboard) => dashboard.templating?.list?.some((v) => v.name === name));
@@ -167,6 +170,7 @@ try {
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? '/usr/bin/chromium', args: CHROMIUM_FLAGS });
 try {
   for (const dashboard of settings.dashboards) {
+    if (settings.only.length && !settings.only.includes(dashboard.uid)) continue;
     if (!summarize(await preview(browser, dashboard, settings), settings.out)) process.exitCode = 1;
   }
 } finally {

@@ -112,8 +112,11 @@ async function draw(props) {
   render(null); // Components measure text, so the fonts must be there first.
   await Promise.all(['400 14px Inter', '500 14px Inter', '12px "Roboto Mono"'].map((font) => document.fonts.load(font)));
   render(<Dashboard {...props} />);
-  await window.setHeight(document.getElementById('root').scrollHeight); // Tables paint only while on screen.
-  await settled();
+  // Tables paint only while on screen, and the controls can wrap once their icons have loaded.
+  for (let pass = 0; pass < 2; pass++) {
+    await window.setHeight(document.getElementById('root').scrollHeight);
+    await settled();
+  }
 }
 
 window.preview = async (dashboard, settings) => {

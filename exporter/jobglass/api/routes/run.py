@@ -70,4 +70,4 @@ def choices(call: Call, query: ChoicesQuery) -> Page[OptionRow]:
 def _label(call: Call, job: Job) -> str:
     zone = onejob.zone_of(call.cluster_of(job))
     when = datetime.fromtimestamp(job.start_time or job.submit_time, UTC).astimezone(zone)
-    return f"{when:%b} {when.day}, {when:%H:%M} ({job.state})"
+    return f"{when:%b} {when.day}, {when:%H:%M %Z} ({job.state})"

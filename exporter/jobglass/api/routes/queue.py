@@ -1,12 +1,13 @@
-"""How many jobs are in each state, for the tiles above the job list."""
+"""What the queue dashboard shows around the job list: counts above it, and tasks below."""
 
 from collections import Counter
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from jobglass.api.endpoint import Call, Page, endpoint
+from jobglass.api.endpoint import Call, Explained, Page, endpoint
 from jobglass.api.filters import FilterQuery, job_filter
+from jobglass.api.routes.job_tasks import TaskRow, TasksQuery, tasks
 from jobglass.errors import SourceError
 from jobglass.model import State
 
@@ -51,3 +52,11 @@ def counts(call: Call, query: FilterQuery) -> Page[CountsRow]:
     row.completed, row.failed = over[State.COMPLETED], over[State.FAILED]
     row.cancelled = over[State.CANCELLED]
     return Page([row])
+
+
+@endpoint("/jobs/tasks", explain=lambda text: TaskRow(name=text))
+def listed_tasks(call: Call, query: TasksQuery) -> Page[TaskRow]:
+    """`/job/tasks`, except that with no job it says how to choose one from the list."""
+    if not query.job_id:
+        raise Explained("Click a job's task count above to list its tasks here.")
+    return tasks(call, query)
