@@ -41,7 +41,7 @@ class PastRecorder:
     def __init__(self, site):
         self.site, self.reached, self.reports, self.waste = site, {}, {}, {}
 
-    def observe(self, cluster, jobs, unreadable, now):
+    def observe(self, cluster, jobs, unreadable, now, touched=None):
         world, now = self.site.clusters[cluster].scheduler.world, int(now)
         runs = world.ended(self.reached.get(cluster, now - DAY), now)
         finished = Counter(self.report(cluster).finished)
@@ -85,6 +85,7 @@ class Past:
             for source, poller in cluster.pollers.items():
                 if first or source in ("queue", "nodes", "licences"):
                     poller.poll()
+                    assert poller.health.up, poller.health.error
                 else:
                     poller.health = poller.health.succeeded(now, 0.01)
         exposition = self.fine if detailed else self.coarse
