@@ -1,7 +1,6 @@
 """Asks slurmdbd, through sacct, for ended jobs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 
 from jobglass.model import Batch, Job, Rejected
 from jobglass.schedulers.protocol import Context
@@ -32,11 +31,14 @@ def selector(job: Job) -> str:
 class Accounting:
     def __init__(self, context: Context, commands: Commands, config: Callable[[], Config]) -> None:
         self._context, self._commands, self._config = context, commands, config
+        self._offered: frozenset[str] | None = None
 
-    @cached_property
-    def offered_fields(self) -> frozenset[str]:
-        listed = self._commands.read(["sacct", "--helpformat"])
-        return frozenset(listed.decode(errors="replace").split())
+    def offered(self, fields: Sequence[str]) -> list[str]:
+        """Those that this release has."""
+        if self._offered is None:
+            listed = self._commands.read(["sacct", "--helpformat"])
+            self._offered = frozenset(listed.decode(errors="replace").split())
+        return [name for name in fields if name in self._offered]
 
     def window(self, start: int, end: int) -> Batch[Job]:
         """The attempts that ended in this time."""
@@ -68,7 +70,7 @@ class Accounting:
         return found
 
     def _ended(self, selection: Sequence[str]) -> Batch[Job]:
-        fields = [*_FIELDS, *(name for name in _NEWER_FIELDS if name in self.offered_fields)]
+        fields = [*_FIELDS, *self.offered(_NEWER_FIELDS)]
         parser = records.Parser(self._context.cluster.name, self._config())
         settled = self._context.clock() - STEPS_GRACE_SECONDS
         jobs: dict[str, Job] = {}

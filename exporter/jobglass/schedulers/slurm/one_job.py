@@ -92,7 +92,7 @@ class OneJob:
     def _recorded_details(self, job: Job) -> list[Detail]:
         if not (accounting := self._accounting()):
             return []
-        fields = [name for name in _fields(_RECORDED) if name in accounting.offered_fields]
+        fields = accounting.offered(_fields(_RECORDED))
         record = accounting.records_of([job], fields).get(job.attempt)
         details = _details(record.row if record else {}, _RECORDED)
         # Until its steps end, a job's usage reads as zero.

@@ -8,7 +8,7 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from typing import BinaryIO, ClassVar
 from zoneinfo import ZoneInfo
 
@@ -62,6 +62,7 @@ class Slurm(Scheduler):
         self._commands = Commands(context)
         self.runner = self._commands.runner
         self._last_config, self._config_asked = Config({}), -math.inf
+        self._listing: Listing | None = None
         self._accounting = Accounting(context, self._commands, self._config)
         self._one_job = one_job.OneJob(self._commands, self._config, self._accounting_if_kept)
 
@@ -118,8 +119,7 @@ class Slurm(Scheduler):
             f"sacctmgr modify user {user} set AdminLevel=Operator"
         )
 
-    @cached_property
-    def _listing(self) -> Listing:
+    def _new_listing(self) -> Listing:
         version: tuple[int, ...] = ()
         with suppress(SourceError):  # it decides one minor field, and does not ask the controller
             output = self._commands.read(["scontrol", "--version"])
@@ -127,6 +127,7 @@ class Slurm(Scheduler):
         return Listing(self._context.cluster.name, version)
 
     def jobs(self) -> Batch[Job]:
+        self._listing = self._listing or self._new_listing()
         token = framing.new_token()
         return self._listing.read(self._commands.stream(self._listing.command(token)), token)
 
