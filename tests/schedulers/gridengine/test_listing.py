@@ -154,6 +154,7 @@ def said(text, job=1):
     return message if job else f"<SME_global_message_list>{message}</SME_global_message_list>"
 
 
+THROTTLED = "not all array tasks may be started due to 'max_aj_instances'"
 DROPPED = 'queue instance "big.q@n1" dropped because it is '
 
 
@@ -169,8 +170,9 @@ DROPPED = 'queue instance "big.q@n1" dropped because it is '
         (row(hard_req_queue="big.q"), said(DROPPED + "disabled", None), "unavailable"),
         (row(hard_req_queue="all.q"), said(DROPPED + "disabled", None), "other"),
         (row(), said(DROPPED + "full", None), "resources"),
+        (row(), said(THROTTLED) + said(DROPPED + "full", None), "resources"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_reasons(cell, waiting, messages, reason):
     holder = row(2, "r", more=request(licence=2))
@@ -178,3 +180,16 @@ def test_reasons(cell, waiting, messages, reason):
     job = cell.jobs()["1"]
     check_job(job)
     assert job.reason is Reason(reason)
+
+
+def test_the_cells_limit_on_an_array(cell):
+    rows = row(1, "r", tasks=1), row(tasks="2-9:1")
+    cell.show(*rows, details=[detail()], messages=said(THROTTLED))
+    assert cell.jobs()["1.2-9:1"].reason is Reason.LIMIT
+
+
+def test_a_pattern_is_not_a_queue(cell):
+    wanted = "".join(tags(hard_req_queue=q) for q in ("a*", "long.q@@big", "long.q@n1", "b.q"))
+    cell.show(row(more=wanted), details=[detail()])
+    job = cell.jobs()["1"]
+    assert (job.queue, job.other_queues) == ("long.q", ("b.q",))

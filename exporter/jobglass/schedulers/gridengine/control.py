@@ -13,7 +13,6 @@ from jobglass.schedulers.gridengine.rows import Row, RowReader
 
 PRIORITY_STEP = 100
 CONFIRM_PAUSES = (0.0, 0.2, 0.5, 1.0, 2.0)
-_QUEUE = r"[A-Za-z_][A-Za-z0-9_.-]*"
 _TARGET = r"[0-9]+(?:\.[0-9]+(?:-[0-9]+(?::[0-9]+)?)?)?"
 _TARGETS = rf"{_TARGET}(?: {_TARGET})*"
 USER_COMMANDS = {
@@ -21,7 +20,7 @@ USER_COMMANDS = {
     "qhold": _TARGETS,
     "qrls": rf"(?:-h [os] )?{_TARGETS}",
     "qmod": rf"-(?:sj|usj|rj|cj) {_TARGETS}",
-    "qalter": rf"(?:-p -?[0-9]{{1,4}}|-q {_QUEUE}) [0-9]+",
+    "qalter": rf"(?:-p -?[0-9]{{1,4}}|-q {ids.QUEUE_NAME.pattern}) [0-9]+",
 }
 ACTIONS = frozenset(Action) - {Action.SIGNAL, Action.RUN_NOW}
 
@@ -55,7 +54,7 @@ def allowed_actions(job: Job, *, admin: bool) -> frozenset[Action]:
 def control(cell: Cell, job: Job, action: Action, argument: str | None, user: str) -> str:
     if action not in ACTIONS:
         raise NotOffered(f"{action.replace('_', ' ').capitalize()}: not offered by Grid Engine")
-    if action is Action.SWITCH_QUEUE and not re.fullmatch(_QUEUE, argument or ""):
+    if action is Action.SWITCH_QUEUE and not ids.QUEUE_NAME.fullmatch(argument or ""):
         raise SourceError("give the name of a queue, such as all.q")
     before = [] if job.ended else _rows(cell, job)
     if not before:

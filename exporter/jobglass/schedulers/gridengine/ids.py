@@ -1,6 +1,10 @@
 """The names of a job: what its user types, what agents call it, and the key of one attempt."""
 
+import re
+
 from jobglass.model import Job
+
+QUEUE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
 
 
 def job_id(number: int, tasks: str | None) -> str:

@@ -122,7 +122,9 @@ class Listing:
         state = states.state_of(row.letters)
         run = row.run_id
         task = int(row.tasks or 1) if row.task_count == 1 else 0
-        asked = list(dict.fromkeys(queue.partition("@")[0] for queue in row.requested_queues))
+        # A request may be a pattern, which is a user's free text and must not become a label.
+        names = dict.fromkeys(queue.partition("@")[0] for queue in row.requested_queues)
+        asked = list(filter(ids.QUEUE_NAME.fullmatch, names))
         queue, hosts = next(iter(asked), None), []
         if row.queue_instance and state is not State.PENDING:
             queue, _, master = row.queue_instance.partition("@")

@@ -13,7 +13,7 @@ from jobglass.schedulers.gridengine.submissions import Messages, Submission
 
 # Messages about another range of the same array, or about queues that the job did not ask for.
 _BESIDE_THE_POINT = re.compile(r"hold state|error state|job dependencies|its hard queue list")
-_LIMIT = re.compile(r"exceeds limit|user limitations|max_aj_instances|concurrency|dynamical limit")
+_LIMIT = re.compile(r"exceeds limit|user limitations|dynamical limit")
 _SHORT_GLOBALLY = re.compile(r"offers only g[clf]:([^=]+)=")
 _DROPPED = re.compile(r'queue instance "([^"]+)" dropped because it is (\w+)')
 
@@ -44,7 +44,9 @@ class Situation:
         if 0 < submission.concurrency <= self.running_tasks[row.number]:
             # The scheduler's own message blames max_aj_instances.
             return Reason.LIMIT, f"the array may run {submission.concurrency} tasks at once (-tc)"
-        said = [text for text in said if not _BESIDE_THE_POINT.search(text)]
+        # This is said of any array with more tasks than may run, even while none of them runs.
+        throttled = next((text for text in said if "not all array tasks" in text), None)
+        said = [text for text in said if text != throttled and not _BESIDE_THE_POINT.search(text)]
         for text in said:
             if _LIMIT.search(text):
                 return Reason.LIMIT, text
@@ -60,7 +62,10 @@ class Situation:
             return Reason.RESOURCES if "cannot run" in text else Reason.OTHER, text
         if row.requested_queues not in self._by_queues:
             self._by_queues[row.requested_queues] = self._queue_trouble(row.requested_queues)
-        return self._by_queues[row.requested_queues]
+        why = self._by_queues[row.requested_queues]
+        if why[0] is Reason.OTHER and throttled and self.running_tasks[row.number]:
+            return Reason.LIMIT, throttled
+        return why
 
     def _queue_trouble(self, requested: tuple[str, ...]) -> Why:
         patterns = [queue.partition("@")[0] for queue in requested]

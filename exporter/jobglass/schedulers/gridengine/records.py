@@ -114,7 +114,7 @@ class _JsonLine(Struct, kw_only=True):
     usage: dict[str, dict[str, Any]] = {}
 
 
-_JSON = msgspec.json.Decoder(_JsonLine)
+_JSON = msgspec.json.Decoder(_JsonLine, strict=False)
 
 
 def _from_json(text: str) -> Record:
