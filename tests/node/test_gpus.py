@@ -114,18 +114,24 @@ def test_a_hung_driver_withdraws_its_figures_and_the_gap_is_not_counted(tmp_path
     assert host.run(2).one(c.GPU_WATCHED, run_id="1") == 4
 
 
-def test_a_driver_that_comes_up_late_is_picked_up(tmp_path):
-    down = pynvml.NVMLError(pynvml.NVML_ERROR_DRIVER_NOT_LOADED)
-    host = Host(tmp_path, gpu("GPU-a", {11: 1}), start=down)
+def test_a_broken_driver_shows_until_it_is_mended(tmp_path):
+    broken = pynvml.NVMLError(pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH)
+    host = Host(tmp_path, gpu("GPU-a", {11: 1}), start=broken)
     scrape = host.run(2)
     assert (scrape.one(c.SOURCE_UP, source="gpu"), scrape.by(c.GPU_BUSY)) == (0, {})
     host.nvml.start = None
     assert host.run(2).by(c.GPU_USE) == {"1": 0.8}
 
 
-def test_a_host_without_the_driver_has_no_gpu_series(tmp_path):
-    absent = pynvml.NVMLError(pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
-    assert "gpu" not in Host(tmp_path, start=absent).run(2).text.replace("`gpu`", "")
+@pytest.mark.parametrize(
+    "absent", [pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOADED]
+)
+def test_a_host_has_no_gpu_series_until_it_has_a_driver(tmp_path, absent):
+    host = Host(tmp_path, gpu("GPU-a", {11: 1}), start=pynvml.NVMLError(absent))
+    scrape = host.run(2)
+    assert (scrape.by(c.SOURCE_UP, "source"), scrape.by(c.GPU_BUSY)) == ({"jobs": 1, "host": 1}, {})
+    host.nvml.start = None
+    assert host.run(60).by(c.GPU_USE) == {"1": 0.8}
 
 
 def test_the_fake_offers_only_calls_that_the_library_has():

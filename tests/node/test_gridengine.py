@@ -52,6 +52,16 @@ def test_cpu_time_of_ended_processes_counts_once(page, proc):
     assert Scrape(page).one(c.CPU) == 16
 
 
+def test_processes_that_one_sample_missed_count_once(page, proc):
+    process(proc, 10, groups=20001, ticks=100)
+    process(proc, 11, groups=20001, parent=10, ticks=200)
+    assert Scrape(page).one(c.CPU) == 3
+    hidden = proc.rename(proc.with_name("hidden"))
+    assert Scrape(page).by(c.CPU) == {}
+    hidden.rename(proc)
+    assert Scrape(page).one(c.CPU) == 3
+
+
 def test_a_group_id_that_is_used_again_belongs_to_the_newer_task(page, proc, active):
     os.utime(active / "12.1/addgrpid", (1000, 1000))
     write(active, {"13.1/addgrpid": 20001})

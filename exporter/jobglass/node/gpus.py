@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 # A driver call that has not returned by then has hung, and the last figures are withdrawn.
 HUNG_SECONDS = 20
+LOOK_AGAIN_SECONDS = 60  # for a driver that is loaded after the agent starts
 
 
 class Share(NamedTuple):
@@ -52,19 +53,21 @@ class Gpus:
         self._owners: dict[int, Run | None] = {}
         self._jobs: dict[Run, JobGpus] = {}
         self._up: bool | None = None
-        self._created = clock()
+        self._looked = clock()
         self._sampled: float | None = None
 
     def latest(self) -> tuple[bool | None, Mapping[Run, JobGpus]]:
         """Whether every device answered (None without a driver), and each job's figures."""
         if self._present is False:
             return None, {}
-        if self._clock() - (self._sampled or self._created) > self._patience:
+        if self._clock() - (self._sampled or self._looked) > self._patience:
             return False, {}
         return self._up, self._jobs
 
     def sample(self) -> None:
-        if self._present is None:
+        overdue = self._clock() - self._looked >= LOOK_AGAIN_SECONDS
+        if self._present is None or (overdue and not self._present):
+            self._looked = self._clock()
             self._present = self._nvml.installed()
         if not self._present:
             return

@@ -29,11 +29,13 @@ class Nvml:
         self._since = time.time()
 
     def installed(self) -> bool:
-        """Whether the host has the driver's library, working or not."""
+        """Whether the host has a driver, working or not. Many without a GPU have its library."""
+        nvml = self._nvml
         try:
             self._start()
-        except self._nvml.NVMLError as error:
-            return bool(error.value != self._nvml.NVML_ERROR_LIBRARY_NOT_FOUND)
+        except nvml.NVMLError as error:
+            absent = (nvml.NVML_ERROR_LIBRARY_NOT_FOUND, nvml.NVML_ERROR_DRIVER_NOT_LOADED)
+            return error.value not in absent
         return True
 
     def devices(self) -> list[Device]:

@@ -55,6 +55,7 @@ class Task:
         self.start_time = start_time
         self._members: dict[int, _Member] = {}
         self._departed_ticks = 0
+        self._last_departed: dict[tuple[int, int], int] = {}
         self._ticks = 0
 
     def update(self, members: dict[int, _Member]) -> None:
@@ -64,14 +65,20 @@ class Task:
             for pid, member in self._members.items()
             if pid not in members or members[pid].stat.start_ticks != member.stat.start_ticks
         }
-        for member in gone.values():
+        # One that a faulty sample missed is back, and must not count twice.
+        for pid in members.keys() - self._members.keys():
+            self._departed_ticks -= self._last_departed.pop((pid, members[pid].stat.start_ticks), 0)
+        departed = {}
+        for pid, member in gone.items():
             heir = member.stat.parent
             for _ in gone:
                 if heir not in gone:
                     break
                 heir = gone[heir].stat.parent
             if heir not in members:
-                self._departed_ticks += member.ticks
+                departed[pid, member.stat.start_ticks] = member.ticks
+        self._departed_ticks += sum(departed.values())
+        self._last_departed = departed or self._last_departed
         self._members = members
         living = sum(member.ticks for member in members.values())
         self._ticks = max(self._ticks, self._departed_ticks + living)
