@@ -1,5 +1,6 @@
 import sqlite3
 import stat
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -70,6 +71,22 @@ def test_a_locked_file_can_still_be_read(local, tmp_path):
             local.store([make_job("2", "failed")])
         assert all_jobs(local) == [JOB]
     assert local.store([make_job("2", "failed")]).loaded == 1
+
+
+def test_callers_do_not_queue_up_to_wait_for_a_database_that_is_slow_to_fail(
+    local, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(database, "SLOW_SECONDS", 0)
+    with closing(sqlite3.connect(tmp_path / "history.db", isolation_level=None)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        with pytest.raises(SourceError, match="locked"):
+            local.page(JobFilter())
+        failed_at = time.monotonic()
+    with monkeypatch.context() as stopped, pytest.raises(SourceError, match="locked"):
+        stopped.setattr(time, "monotonic", lambda: 0)
+        local.page(JobFilter())
+    monkeypatch.setattr(time, "monotonic", lambda: failed_at + 3600)
+    assert local.page(JobFilter()) == ([], 0)
 
 
 @pytest.mark.parametrize("start", [0, 8192])

@@ -11,6 +11,7 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
+from jobglass.collect.recording import keeper
 from jobglass.history import History, writer
 from jobglass.history.schema import finished
 from tests.collect.recording.rig import Rig
@@ -55,7 +56,8 @@ def kills(history_url):
     return 25 if history_url.startswith("sqlite") else 3
 
 
-def test_during_ingest(history_url, kills):
+def test_during_ingest(history_url, kills, monkeypatch):
+    monkeypatch.setattr(keeper, "JOIN_JOBS", 1)
     rng = random.Random(1)
     with closing(History(history_url)) as history:
         rig = Rig(history)

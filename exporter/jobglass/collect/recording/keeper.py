@@ -1,6 +1,7 @@
 """Keeps one cluster's history, inside the recorder process."""
 
 import contextlib
+import dataclasses
 import logging
 import threading
 import time
@@ -20,7 +21,7 @@ from jobglass.history.ledger import Ledger
 from jobglass.history.rollups import DAY
 from jobglass.history.writer import BATCH_SIZE, batches
 from jobglass.insight.flags import flags_of, long_key
-from jobglass.model import Batch, Flag, Job, JobFilter, State
+from jobglass.model import AccountingPage, Batch, Flag, Job, JobFilter, State
 from jobglass.schedulers.calls import calls_for
 from jobglass.schedulers.protocol import Ability, Context, Scheduler
 from jobglass.settings import Settings
@@ -35,6 +36,8 @@ LOOKUP_SIZE = 500
 LOOKUPS_A_ROUND = 10
 CLOCK_STEP_SECONDS = 60
 PROGRESS_SECONDS = 5
+JOIN_JOBS = 2000
+JOIN_SECONDS = 1
 LONG_DAYS = 30
 LONG_MIN_JOBS = 20  # a percentile of fewer runs says little
 LONG_SAMPLE_SIZE = 200_000
@@ -136,7 +139,7 @@ class Keeper:
             log.info("%s: backfill from %s", self._name, _date(since))
         loaded, next_line = 0, self._monotonic() + PROGRESS_SECONDS
         while True:
-            page = self._ask(partial(self._scheduler.accounting, since, cursor))
+            page = self._next_pages(since, cursor)
             ended = (job for job in page.records if job.end_time and job.end_time >= oldest)
             stored = self._ledger.store_page(ended, page.cursor)
             self._note("history", rejected=stored.rejected)
@@ -151,6 +154,17 @@ class Keeper:
         if first:
             log.info("%s: backfill done, %d jobs", self._name, loaded)
             self._next_chores = 0.0
+
+    def _next_pages(self, since: int, cursor: str | None) -> AccountingPage:
+        """Joins small pages that come quickly, since a transaction costs as much as 100 jobs."""
+        deadline = self._monotonic() + JOIN_SECONDS
+        page = self._ask(partial(self._scheduler.accounting, since, cursor))
+        records = list(page.records)
+        with contextlib.suppress(AccountingDown):  # what came before it is still stored
+            while page.more and len(records) < JOIN_JOBS and self._monotonic() < deadline:
+                page = self._ask(partial(self._scheduler.accounting, since, page.cursor))
+                records += page.records
+        return dataclasses.replace(page, records=records)
 
     def _look_up(self, patience: float, lookup: Callable[[list[Job]], Batch[Job]] | None) -> None:
         now = self._monotonic()
