@@ -192,3 +192,8 @@ def test_clicks_lead_from_the_queue_to_the_job_its_tasks_and_a_task(browser):
     task = browser.open(dashboard, **chosen)[5][0]
     dashboard, chosen = follow(QUEUE, 5, "task_id", task)
     assert task["task_id"] in shown(TASK, 3, browser.open(dashboard, **chosen)[3])
+
+
+def test_an_array_does_not_pass_off_one_tasks_log_as_its_own(browser, examples):
+    (line,) = browser.open(JOB, **examples["array"])[60]
+    assert line["body"].startswith("Each task has logs of its own")

@@ -33,7 +33,9 @@ def wasteful_job(demo):
 
 def arguments(name, demo):
     if name == "queue":
-        return ["--var=sort=-elapsed_seconds"]
+        (job,) = demo.rows("/jobs", state="running", q="_", limit=1)
+        tasks = [f"--var=tasks_cluster={job['cluster']}", f"--var=tasks_of={job['family_id']}"]
+        return ["--var=sort=-elapsed_seconds", *tasks]
     if name not in ("job", "task"):
         return []
     job = wasteful_job(demo)

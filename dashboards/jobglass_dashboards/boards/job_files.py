@@ -99,9 +99,9 @@ def rows() -> list[Row]:
         _log(63, "Compute nodes", "The node daemons' lines about this job.", "node", 7),
         _log(64, "Head node", "The manager's lines about this job.", "head", 7),
     ]
-    script = logs(65, "Script", "The script as it was submitted.", api("/job/script", *JOB))
+    script = logs(65, "Script", "The script as it was submitted.", api("/job/script", *JOB), w=20)
     return [
         row(104, "Logs", log_panels, folded=True),
-        row(105, "Script", [script], folded=True),
+        row(105, "Script", [script, _downloads(68, "script", 12)], folded=True),
         row(106, "Results", [_results(), _downloads(67, "pick,results_zip", 10)], folded=True),
     ]

@@ -87,7 +87,7 @@ SIZE = [
     Column("family_tasks", "Tasks", f.COUNT, 65, TO_TASKS),
 ]
 TIME = Column("state_seconds", "Run or wait", f.SECONDS, 105)
-FLAGS = Column("flags", "Flags", f.FLAGS, 160)
+FLAGS = Column("flags", "Flags", f.FLAGS, 190)
 
 MAIN_COLUMNS = [
     STATE,

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from jobglass.api import joblogs
+from jobglass.api import joblogs, onejob
 from jobglass.api.endpoint import Call, ClusterQuery, Denied, Explained, JobQuery, Page, endpoint
 from jobglass.api.endpoint import names as listed
 from jobglass.api.joblogs import LogRequest, LogText
@@ -84,6 +84,8 @@ def log(call: Call, query: LogQuery) -> Page[LineRow]:
     `head` is the manager's log and `node` is that of each node the job ran on.
     """
     job = call.job(query, private=True)
+    if query.stream != "head" and onejob.opens_array(query, job):
+        raise Explained("Each task has logs of its own. Open one under Tasks to see them.")
     request = LogRequest(limit=query.limit, page=query.page, search=query.q)
     text = joblogs.read_log(call.site, job, query.stream, request, one_node(query.node))
     daemon = query.stream in ("head", "node")
