@@ -4,6 +4,8 @@ Ids are reused and jobs are requeued, so labels alone do not name a run. Hidden 
 the attempt's labels and times, and every query keeps to them.
 """
 
+from dataclasses import replace
+
 from jobglass.metrics import catalogue as server
 from jobglass.node import catalogue as agent
 from jobglass_dashboards.boards.one_job import JOB
@@ -182,9 +184,18 @@ def gpu_row() -> Row:
     panels = [
         _use(30, "GPUs", "GPUs kept busy, over all the job's nodes.", used, gpus, CPUS),
         *(
-            graph(id, title, metric.help + FEW_NODES, each(metric), format, h=7, empty=none)
+            graph(
+                id,
+                title,
+                metric.help + FEW_NODES,
+                each(metric),
+                format,
+                h=7,
+                empty=none,
+                summary=SUMMARY,
+            )
             for id, title, metric, format in (
-                (31, "Use of each GPU", agent.GPU_USE, f.PERCENT),
+                (31, "Use of each GPU", agent.GPU_USE, replace(f.PERCENT, max=1)),
                 (32, "Memory on each GPU", agent.GPU_MEMORY, f.BYTES),
                 (33, "Power of each GPU", agent.GPU_POWER, f.Format(unit="watt")),
             )

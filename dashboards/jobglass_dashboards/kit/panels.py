@@ -201,7 +201,7 @@ def bars(
         "minVizWidth": 8,
         "minVizHeight": 16,
         "maxVizHeight": 28,
-        "text": {"titleSize": 13, "valueSize": 13},
+        "text": {"valueSize": 13},  # with a titleSize too, Grafana cuts the names short
     }
     return panel
 
