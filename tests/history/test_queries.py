@@ -75,8 +75,10 @@ def random_filter(rng):
     parts = {
         "clusters": some(("lab", "Zed")),
         "users": some(USERS),
-        "projects": some(PROJECTS),
-        "queues": some(QUEUES),
+        "not_users": some(USERS),
+        "ahead_of": "14",
+        "projects": some((*PROJECTS, "(none)")),
+        "queues": some((*QUEUES, "(none)")),
         "states": some(State),
         "reasons": frozenset({Reason.HELD}),
         "exit_reasons": some(ExitReason),

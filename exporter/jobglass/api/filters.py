@@ -19,7 +19,9 @@ class ScopeQuery(ClusterQuery, frozen=True, kw_only=True):
     """Whose jobs, where and when."""
 
     user: Annotated[str, Meta(description="A comma list, `@me` for the viewer, or `*`.")] = "*"
-    project: Names = "*"
+    project: Annotated[str, Meta(description="A comma list, `(none)` for no project, or `*`.")] = (
+        "*"
+    )
     queue: Names = "*"
     since: Millis | None = field(default=None, name="from")
     until: Millis | None = field(default=None, name="to")
@@ -32,6 +34,8 @@ class FilterQuery(ScopeQuery, frozen=True, kw_only=True):
     flag: Annotated[str, Meta(description="A comma list of flags, or `any`.")] = "*"
     node: Annotated[str, Meta(description="Jobs on this node.")] = "*"
     array_id: Annotated[str, Meta(description="The tasks of this array.")] = "*"
+    not_user: Annotated[str, Meta(description="Users to leave out: a comma list, or `@me`.")] = ""
+    ahead_of: Annotated[str, Meta(description="Jobs in line before this waiting job.")] = "*"
     q: Annotated[
         str, Meta(max_length=500, description="Text in the id, name, user, project or queue.")
     ] = ""
@@ -67,6 +71,7 @@ def job_filter(call: Call, query: ScopeQuery) -> JobFilter:
     return JobFilter(
         clusters=names(query.cluster),
         users=users_of(call, query.user),
+        not_users=users_of(call, more.not_user),
         projects=names(query.project),
         queues=names(query.queue),
         states=states,
@@ -76,6 +81,7 @@ def job_filter(call: Call, query: ScopeQuery) -> JobFilter:
         flags=frozenset(Flag) if more.flag == "any" else _members("flag", more.flag, Flag),
         node=None if more.node == "*" else more.node,
         array_id=None if more.array_id == "*" else more.array_id,
+        ahead_of=None if more.ahead_of == "*" else more.ahead_of,
         text=more.q or None,
         since=since,
         until=until,

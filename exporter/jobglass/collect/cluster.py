@@ -17,6 +17,7 @@ from jobglass.collect.snapshot import Snapshot
 from jobglass.insight.flags import flags_of, long_key
 from jobglass.model import Batch, Job, Rejected, State
 from jobglass.schedulers.calls import calls_for
+from jobglass.schedulers.flexnet import LicenceServers
 from jobglass.schedulers.protocol import Ability, Context, Scheduler
 from jobglass.settings import Settings
 
@@ -90,6 +91,9 @@ class Cluster:
         ):
             if ability in scheduler.abilities:
                 yield source, self._storing(part, read), every
+        if self.settings.lmstat:
+            servers = LicenceServers(self._context)
+            yield "lmstat", self._storing("server_licences", servers.licences), seldom
         for source in self.usage.sources:
             yield source, self._reading_usage(source), often
 

@@ -4,21 +4,29 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any
 
-from jobglass.model import Job, JobFilter, Sort
+from jobglass.insight.position import jobs_ahead
+from jobglass.model import NO_NAME, Job, JobFilter, Sort
 from jobglass.model.efficiency import cpu_ratio, memory_ratio, value
 from jobglass.model.hosts import expand_hosts
 
 
 def matching(jobs: Sequence[Job], wanted: JobFilter) -> Sequence[Job]:
     """One narrow pass for each part of the filter: several times quicker than one wide pass."""
+    if wanted.visible_to is not None:
+        user, led = wanted.visible_to
+        jobs = [job for job in jobs if job.user == user or job.project in led]
+    if wanted.ahead_of is not None:  # before the other parts can take that job away
+        jobs = jobs_ahead(wanted.ahead_of, jobs)
     if (users := wanted.users) is not None:
         jobs = [job for job in jobs if job.user in users]
+    if not_users := wanted.not_users:
+        jobs = [job for job in jobs if job.user not in not_users]
     if (projects := wanted.projects) is not None:
-        jobs = [job for job in jobs if job.project in projects]
+        jobs = [job for job in jobs if (job.project or NO_NAME) in projects]
     if (array_id := wanted.array_id) is not None:
         jobs = [job for job in jobs if job.array_id == array_id]
     if (queues := wanted.queues) is not None:
-        jobs = [job for job in jobs if job.queue in queues]
+        jobs = [job for job in jobs if (job.queue or NO_NAME) in queues]
     if (states := wanted.states) is not None:
         jobs = [job for job in jobs if job.state in states]
     if (reasons := wanted.reasons) is not None:
@@ -27,9 +35,6 @@ def matching(jobs: Sequence[Job], wanted: JobFilter) -> Sequence[Job]:
         jobs = [job for job in jobs if job.exit_reason in exits]
     if (flags := wanted.flags) is not None:
         jobs = [job for job in jobs if job.flags and not flags.isdisjoint(job.flags)]
-    if wanted.visible_to is not None:
-        user, led = wanted.visible_to
-        jobs = [job for job in jobs if job.user == user or job.project in led]
     if (node := wanted.node) is not None:
         jobs = [job for job in jobs if job.nodes and node in expand_hosts(job.nodes)]
     if wanted.text:

@@ -10,7 +10,7 @@ from jobglass.history.database import Query, is_sqlite
 from jobglass.history.records import MAX_NUMBER, clean, key
 from jobglass.history.rollups import constant
 from jobglass.history.schema import jobs
-from jobglass.model import ENDED_STATES, JobFilter, Sort, State
+from jobglass.model import ENDED_STATES, NO_NAME, JobFilter, Sort, State
 
 Condition = sa.ColumnElement[bool]
 
@@ -66,10 +66,14 @@ def wanted(selection: JobFilter) -> dict[str, frozenset[str]]:
         "array_id": None if selection.array_id is None else {selection.array_id},
     }
     return {
-        name: frozenset(key(str(value)) for value in values if value)
+        name: frozenset(_stored(name, str(value)) for value in values if value)
         for name, values in sets.items()
         if values is not None
     }
+
+
+def _stored(column: str, value: str) -> str:
+    return "" if value == NO_NAME and column in ("project", "queue") else key(value)
 
 
 def columns_read(selection: JobFilter) -> set[str]:
@@ -77,6 +81,7 @@ def columns_read(selection: JobFilter) -> set[str]:
     return {
         *wanted(selection),
         *(("user", "project") if selection.visible_to else ()),
+        *(("user",) if selection.not_users else ()),
         *(("search",) if selection.text else ()),
         *(("hosts",) if selection.node is not None else ()),
     }
@@ -122,11 +127,15 @@ def matching(
             project = table.c.project if index == "user" else column("project")
             own |= project.in_(led)
         found.append(own)
+    if selection.not_users:
+        found.append(column("user").not_in(sorted(map(key, selection.not_users))))
+    if selection.ahead_of is not None:  # no ended job is in line
+        found.append(sa.false())
     if selection.node is not None:
         one = _contains(connection, table.c.hosts, f",{selection.node},")
         found.append(sa.false() if "," in selection.node else one)
-    if selection.text:
-        found.append(_contains(connection, table.c.search, selection.text.casefold()))
+    if selection.text:  # first, since it rules out the most
+        found.insert(0, _contains(connection, table.c.search, selection.text.casefold()))
     return found
 
 

@@ -22,7 +22,7 @@ from jobglass.history.filters import (
     unindexed,
 )
 from jobglass.history.records import decode, key
-from jobglass.history.results import Bin, NodeOutcome, Percentiles, Stored, Totals
+from jobglass.history.results import Bin, NodeOutcome, Percentiles, Span, Stored, Totals
 from jobglass.history.rollups import constant
 from jobglass.history.schema import jobs
 from jobglass.history.writer import Writer, batches
@@ -166,6 +166,16 @@ class History:
         """Over the jobs that started. `by` takes cluster, user, project, queue and cpus."""
         with self.database.reading() as connection:
             return samples.read_percentiles(connection, selection, measure, by, points, sample_size)
+
+    def spans(self, selection: JobFilter, sample_size: int) -> list[Span]:
+        """The jobs that waited or ran at some time in the range, whenever they ended."""
+        with self.database.reading() as connection:
+            return samples.read_spans(connection, selection, sample_size)
+
+    def oldest_end(self) -> int | None:
+        """How far back history reaches."""
+        with self.database.reading() as connection:
+            return next(iter(stored_times(connection)), None)
 
     def node_outcomes(self, cluster: str, since: int) -> list[NodeOutcome]:
         """How jobs ended on each node, from the start of the hour that holds `since`."""

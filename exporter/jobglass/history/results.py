@@ -107,6 +107,18 @@ class Percentiles(NamedTuple):
     values: tuple[float, ...]  # seconds, one for each point asked for
 
 
+class Span(NamedTuple):
+    """When a job waited and ran."""
+
+    cluster: str
+    queue: str | None
+    submit_time: int
+    start_time: int | None
+    end_time: int | None
+    tasks: float  # array tasks, times the jobs that this one stands for in a sample
+    memory_bytes: float | None  # for one task
+
+
 class NodeOutcome(NamedTuple):
     node: str
     jobs: int  # that ended there

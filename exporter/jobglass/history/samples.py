@@ -7,11 +7,12 @@ from typing import Any
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from jobglass.history.database import Query, fetch
 from jobglass.history.filters import RATIOS, best_index, between, matching
 from jobglass.history.records import MAX_LOT
-from jobglass.history.results import Bin, Percentiles
+from jobglass.history.results import Bin, Percentiles, Span
 from jobglass.history.rollups import constant
 from jobglass.history.schema import jobs
 from jobglass.history.sums import grouped
@@ -95,6 +96,19 @@ def read_percentiles(
                     len(values) * weight, tuple(_percentile(values, point) for point in points)
                 )
     return found
+
+
+def read_spans(connection: sa.Connection, selection: JobFilter, size: int) -> list[Span]:
+    job = jobs.c
+    times = job.submit_time, job.start_time, job.end_time
+    query = sa.select(job.cluster, job.queue, *times, job.task_count, job.memory_gib)
+    query = query.where(*between(job.submit_time, None, selection.until))
+    ended_since = replace(selection, until=None)
+    return [
+        Span(cluster, queue or None, submit, start, end, tasks * weight, gib and gib * 2**30)
+        for sample, weight in _samples(connection, ended_since, query, size, each_queue=True)
+        for cluster, queue, submit, start, end, tasks, gib in fetch(connection, sample)
+    ]
 
 
 def _percentile(ordered: Sequence[int], point: float) -> float:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from math import inf
 from typing import NamedTuple
@@ -60,6 +60,19 @@ def place_of(job: Job, jobs: Iterable[Job]) -> Place | None:
     return Place(ahead, own, total)
 
 
+def jobs_ahead(name: str, jobs: Sequence[Job]) -> list[Job]:
+    """The jobs that `Place.ahead` counts, for the one that has this job_id or run_id."""
+    named = (job for job in jobs if name in (job.job_id, job.run_id) and in_line(job))
+    if (last := max(named, key=turn, default=None)) is None:
+        return []
+    mine, queue = turn(last), last.queue
+    return [
+        job
+        for job in jobs
+        if (job.queue == queue or queue in job.other_queues) and in_line(job) and turn(job) < mine
+    ]
+
+
 class _Line:
     def __init__(self, jobs: list[Job]) -> None:
         # Priorities drift in place, so the keys are taken once.
@@ -88,6 +101,13 @@ class Lines:
             return None
         line, own = self._line(job.queue, None), self._line(job.queue, job.user)
         return Place(line.ahead_of(job), own.ahead_of(job), line.total)
+
+    def ahead_of(self, job: Job) -> int:
+        """Tasks in line that go before this job, which need not be one of these lines' own."""
+        return self._line(job.queue, None).ahead_of(job)
+
+    def length(self, queue: str | None) -> int:
+        return self._line(queue, None).total
 
     def _line(self, queue: str | None, user: str | None) -> _Line:
         if (queue, user) not in self._lines:

@@ -12,7 +12,7 @@ from jobglass.model.job import (
     TaskCounts,
     Usage,
 )
-from jobglass.model.selection import SORT_KEYS, JobFilter, Sort
+from jobglass.model.selection import NO_NAME, SORT_KEYS, JobFilter, Sort
 from jobglass.model.states import (
     ACTIVE_STATES,
     ENDED_STATES,
@@ -29,6 +29,7 @@ __all__ = [
     "ACTIVE_STATES",
     "ENDED_STATES",
     "PRIVATE_FIELDS",
+    "NO_NAME",
     "SORT_KEYS",
     "AccountingPage",
     "Action",

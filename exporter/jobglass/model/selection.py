@@ -4,12 +4,15 @@ from msgspec import Struct
 
 from jobglass.model.states import ExitReason, Flag, Reason, State
 
+NO_NAME = "(none)"  # in `projects` or `queues`, stands for the jobs that have none
+
 
 class JobFilter(Struct, frozen=True, kw_only=True):
     """Every part must match. None means any; an empty set matches nothing."""
 
     clusters: frozenset[str] | None = None
     users: frozenset[str] | None = None
+    not_users: frozenset[str] | None = None
     projects: frozenset[str] | None = None
     queues: frozenset[str] | None = None
     states: frozenset[State] | None = None
@@ -18,6 +21,7 @@ class JobFilter(Struct, frozen=True, kw_only=True):
     flags: frozenset[Flag] | None = None  # at least one of these
     ended: bool | None = None  # False for active jobs alone, True for ended jobs alone
     array_id: str | None = None
+    ahead_of: str | None = None  # in line before the waiting job that has this job_id or run_id
     node: str | None = None
     text: str | None = None  # in the id, name, user, project or queue, ignoring case
     # Ended jobs pass when since <= end_time < until. Active jobs always pass.

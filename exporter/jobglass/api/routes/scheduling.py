@@ -1,0 +1,244 @@
+"""Why one job goes before another: the parts of each priority, fair share, and waits by queue."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from jobglass.api.endpoint import Call, ClusterQuery, Page, endpoint, names
+from jobglass.api.filters import ScopeQuery
+from jobglass.api.memo import shared
+from jobglass.api.routes.workload import RowsQuery
+from jobglass.api.routes.workload_graphs import (
+    MAX_QUEUES,
+    QueueValueRow,
+    at,
+    buckets_of,
+    frame_of,
+    queue_name,
+)
+from jobglass.api.rows import time_range
+from jobglass.api.workload import Workload, workloads
+from jobglass.collect.cluster import Cluster
+from jobglass.collect.matching import matching
+from jobglass.errors import SourceError
+from jobglass.insight.position import in_line, turn
+from jobglass.insight.priority import PARTS, parts_of, parts_offered, standing_of
+from jobglass.model import NO_NAME, Job, Priority, Reason, State, Usage
+from jobglass.schedulers.protocol import Ability
+
+_STATES = {
+    "pending": frozenset({State.PENDING}),
+    "started": frozenset({State.RUNNING, State.SUSPENDED}),
+    "active": None,
+}
+
+
+class PrioritiesQuery(RowsQuery, frozen=True, kw_only=True):
+    state: Literal["pending", "started", "active"] = "active"
+
+
+class PriorityRow(Priority, frozen=True, kw_only=True):
+    """A job with the parts of its priority. `total` is the priority."""
+
+    cluster: str
+    job_id: str
+    attempt: str
+    task: str | None
+    state: State
+    reason: Reason | None
+    name: str
+    user: str
+    project: str | None
+    standing: float | None  # the priority of its owner's line in the fair-share tree
+    queue_instance: str | None
+    cpu_seconds: float | None
+    memory_used_bytes: int | None
+    elapsed_seconds: int | None
+    from_ms: str
+    to_ms: str
+    zoom_to: str
+
+
+def _order(job: Job) -> tuple[int, tuple[float, float, int, int, str]]:
+    return 0 if in_line(job) else 1 if job.state is State.PENDING else 2, turn(job)
+
+
+@endpoint("/scheduling/jobs")
+def jobs(call: Call, query: PrioritiesQuery) -> Page[PriorityRow]:
+    """By cluster: jobs in line, in the scheduler's order; other waiting jobs; then started ones."""
+    rows: list[PriorityRow] = []
+    total = 0
+    for work in workloads(call, query):
+        found = _in_order(work, query.state)
+        total += len(found)
+        rows += _priority_rows(work, found[: query.limit - len(rows)])
+    return Page(rows, total)
+
+
+def _in_order(work: Workload, state: str) -> Sequence[Job]:
+    listing, wanted = work.listing, replace(work.wanted, states=_STATES[state])
+    ordered = shared(listing, "in order", lambda: sorted(listing.active, key=_order))
+    return shared(listing, ("in order", wanted), lambda: matching(ordered, wanted))
+
+
+def _priority_rows(work: Workload, jobs: Sequence[Job]) -> Iterator[PriorityRow]:
+    snapshot = work.cluster.snapshot
+    standing = standing_of(snapshot.shares)
+    for job, parts in zip(jobs, parts_of(jobs, snapshot.priorities), strict=True):
+        usage = job.usage or Usage()
+        from_ms, to_ms, zoom_to = time_range(job, work.site.clock())
+        yield PriorityRow(
+            **asdict(parts),
+            cluster=job.cluster,
+            job_id=job.job_id,
+            attempt=job.attempt,
+            task=job.array_index,
+            state=job.state,
+            reason=job.reason,
+            name=job.name,
+            user=job.user,
+            project=job.project,
+            standing=standing(job),
+            queue_instance=job.queue_instance or job.queue,
+            cpu_seconds=usage.cpu_seconds,
+            memory_used_bytes=usage.memory_bytes,
+            elapsed_seconds=job.elapsed_seconds,
+            from_ms=from_ms,
+            to_ms=to_ms,
+            zoom_to=zoom_to,
+        )
+
+
+class AbsentRow(Struct):
+    fields: str  # joined by |
+
+
+@endpoint("/scheduling/absent")
+def absent(call: Call, query: ClusterQuery) -> Page[AbsentRow]:
+    """One row: the fields of `/scheduling/jobs` that are blank or the same for every job here."""
+    clusters = call.site.among(names(query.cluster))
+    offered = {part for cluster in clusters for part in _offered(call, cluster)}
+    fields = [part for part in (*PARTS, "standing") if part not in offered]
+    if len(clusters) == 1:
+        fields.append("cluster_name")
+    return Page([AbsentRow("|".join(fields) or "none")])
+
+
+def _offered(call: Call, cluster: Cluster) -> set[str]:
+    snapshot = cluster.snapshot
+    key = "parts", cluster.name, id(snapshot.priorities), int(call.site.clock()) // 60
+    parts = shared(call.site, key, lambda: parts_offered(snapshot.priorities))
+    has_standing = any(share.priority is not None for share in snapshot.shares)
+    return parts | {"standing"} if has_standing else parts
+
+
+class ShareRow(Struct, kw_only=True):
+    cluster: str | None = None
+    project: str | None = None  # or why there is no tree
+    user: str | None = None
+    queue: str | None = None
+    shares: float | None = None
+    entitled_ratio: float | None = None
+    used_ratio: float | None = None
+    used_of_entitled: float | None = None
+    priority: float | None = None  # higher goes first
+
+
+@endpoint("/scheduling/shares")
+def shares(call: Call, query: RowsQuery) -> Page[ShareRow]:
+    """The fair-share tree, in the scheduler's order. A line passes a filter that it has no name for."""
+    rows, works = [], workloads(call, query)
+    for work in works:
+        wanted, own = work.wanted, work.wanted.visible_to
+        for share in work.cluster.snapshot.shares:
+            named = (
+                (share.user, wanted.users),
+                (share.project, wanted.projects),
+                (share.queue, wanted.queues),
+            )
+            if any(name and chosen is not None and name not in chosen for name, chosen in named):
+                continue
+            if own is None or share.user == own[0] or share.project in own[1]:
+                entitled, used = share.entitled_ratio, share.used_ratio
+                ratio = used / entitled if entitled and used is not None else None
+                rows.append(ShareRow(cluster=work.name, used_of_entitled=ratio, **asdict(share)))
+    if works and not any(Ability.SHARES in work.cluster.scheduler.abilities for work in works):
+        rows = [ShareRow(project=f"Not offered by {works[0].cluster.scheduler.title}")]
+    return Page(rows[: query.limit], len(rows))
+
+
+class WaitRow(Struct, kw_only=True):
+    cluster: str
+    queue: str
+    pending: int  # now
+    # Of the jobs that ran and ended in the range. Null while history cannot be read.
+    jobs: int | None = None
+    median_seconds: float | None = None
+    p95_seconds: float | None = None
+
+
+@endpoint("/scheduling/waits")
+def waits(call: Call, query: RowsQuery) -> Page[WaitRow]:
+    """Waits by queue, the longest first: from when a job could start until it did.
+
+    Past 20,000 jobs the figures come from a sample.
+    """
+    frame, rows, warning = frame_of(call, query), {}, None
+    for work in workloads(call, query):
+        pending = Counter[str | None]()
+        for group, count in work.counts():
+            pending[group.queue] += count if group.state is State.PENDING else 0
+        for queue, count in pending.items():
+            rows[work.name, queue] = WaitRow(
+                cluster=work.name, queue=queue or NO_NAME, pending=count
+            )
+    wanted = replace(frame.wanted, until=frame.until + 60)
+    try:
+        found = shared(
+            call.site,
+            ("waits", wanted, frame.minute),
+            lambda: call.site.history.percentiles(wanted, "wait", ("cluster", "queue")),
+        )
+    except SourceError as error:
+        found, warning = {}, str(error)
+    for (cluster, queue), each in found.items():
+        unused = WaitRow(cluster=cluster, queue=queue or NO_NAME, pending=0)
+        row = rows.setdefault((cluster, queue), unused)
+        row.jobs, (row.median_seconds, row.p95_seconds) = each
+    ranked = sorted(
+        rows.values(), key=lambda row: (-(row.p95_seconds or 0), row.cluster, row.queue)
+    )
+    return Page(ranked[: query.limit], len(ranked), warning=warning)
+
+
+@endpoint("/scheduling/waits/trend")
+def wait_trend(call: Call, query: ScopeQuery) -> Page[QueueValueRow]:
+    """The mean wait in seconds of the jobs that ended in each period, for the busiest queues."""
+    frame = frame_of(call, query)
+    starts, wanted = buckets_of(frame)
+    try:
+        found = shared(
+            call.site,
+            ("wait trend", wanted, starts, frame.minute),
+            lambda: call.site.history.totals(wanted, ("cluster", "queue"), starts.step),
+        )
+    except SourceError as error:
+        return Page([], warning=str(error))
+    runs = Counter[tuple[str | None, str | None]]()
+    for each in found:
+        runs[each.cluster, each.queue] += each.started
+    busiest = dict(runs.most_common(MAX_QUEUES))
+    return Page(
+        [
+            QueueValueRow(
+                at(min(each.time + starts.step, frame.until)),
+                queue_name(frame, each.cluster, each.queue),
+                each.wait_seconds / each.started,
+            )
+            for each in found
+            if each.time is not None and each.started and (each.cluster, each.queue) in busiest
+        ]
+    )
