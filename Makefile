@@ -22,7 +22,7 @@ bench: .venv/.tools
 # Rewrites every generated file. A test fails when one is stale.
 generated: .venv/.tools
 	$(BIN)/python -m jobglass_dashboards.provisioning
-	$(BIN)/python -m jobglass_dashboards.alerts.manual > docs/runbooks.md
+	$(BIN)/python -m jobglass.reference
 
 lock:
 	uv pip compile pyproject.toml --extra dev --extra gpu --extra postgresql --extra ntlm \

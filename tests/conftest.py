@@ -24,11 +24,17 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that would be skipped")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--labs"):
-        for item in items:
-            if item.get_closest_marker("lab"):
+    """In a parallel run, one worker has the labs and starts on them first, and one has the demo."""
+    items.sort(key=lambda item: not item.get_closest_marker("lab"))
+    for item in items:
+        group = "demo" if "demo" in item.fixturenames else item.nodeid.partition(".py")[0]
+        if item.get_closest_marker("lab"):
+            group = "labs"
+            if not config.getoption("--labs"):
                 item.add_marker(pytest.mark.skip("adds system accounts: make test ARGS=--labs"))
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 def _fail_a_skip(config, report):

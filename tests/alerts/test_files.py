@@ -1,6 +1,5 @@
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
@@ -11,7 +10,6 @@ from jobglass.cli import main
 from jobglass.insight.runbooks import RUNBOOKS
 from jobglass.settings import AlertSettings, Duration, MetricsSettings, Settings
 from jobglass_dashboards.alerts import grafana_rules, prometheus_rules
-from jobglass_dashboards.alerts.manual import runbooks_page
 from tests.support import FakeScheduler, make_site, need
 
 THRESHOLDS = [field.name for field in fields(AlertSettings) if field.name != "runbook_url"]
@@ -86,8 +84,3 @@ def test_every_runbook_link_leads_to_its_entry(tmp_path):
     for rule in flat(prometheus_rules(Settings())):
         assert f'id="{rule["annotations"]["runbook_url"].partition("#")[2]}"' in page
     assert "<code>jobglass doctor</code>" in page
-
-
-def test_the_manual_is_not_stale():
-    page = Path(__file__).parents[2] / "docs/runbooks.md"
-    assert page.read_text() == runbooks_page(), "run `make generated`"

@@ -1,4 +1,4 @@
-"""Writes docs/runbooks.md: `python -m jobglass_dashboards.alerts.manual > docs/runbooks.md`."""
+"""The runbook page."""
 
 import textwrap
 
@@ -11,7 +11,7 @@ What each [alert](alerts.md) means, and what to do. The server shows the same at
 This page is generated from `exporter/jobglass/insight/runbooks.py` by `make generated`."""
 
 
-def runbooks_page() -> str:
+def markdown() -> str:
     defaults = AlertSettings()
     parts = [_TOP]
     for name, runbook in RUNBOOKS.items():
@@ -23,7 +23,3 @@ def runbooks_page() -> str:
         meaning = textwrap.fill(runbook.meaning, 100)
         parts += [f"## {name}", meaning, "\n".join(steps), f"Settings, under `alerts`: {keys}."]
     return "\n\n".join(parts) + "\n"
-
-
-if __name__ == "__main__":
-    print(runbooks_page(), end="")

@@ -1,0 +1,30 @@
+"""The reference for metrics."""
+
+from jobglass.metrics import catalogue as server
+from jobglass.node import catalogue as agent
+from jobglass.reference.layout import GENERATED, page, table
+
+_TOP = f"""# Metrics
+
+Units are seconds and bytes, and ratios run from 0 to 1. An unknown value has no sample, and an
+unknown label is left out. Scrape with `honor_labels: true`, so that a `cluster` label of your own
+does not push ours aside. {GENERATED}"""
+
+_SERVER = """## Server
+
+A scrape reads the last poll and never calls the scheduler, so check `jobglass_source_up` and
+`jobglass_source_last_success_timestamp_seconds` for its age.
+
+`jobglass_job_*` series exist for running jobs only: 4 for a job with no usage reported, 12 with,
+and 5 more with GPUs. `metrics.min_job_age` and `metrics.max_jobs` bound them. `jobglass_user_*`
+series name the 20,000 largest owners of a cluster, and add the rest up with no user or project.
+To aggregate efficiency, divide the sums of a ratio's two halves; do not average the ratio."""
+
+
+def markdown() -> str:
+    return page(_TOP, _SERVER, _table(server.METRICS), "## Node agent", _table(agent.METRICS))
+
+
+def _table(metrics: list[server.Metric] | tuple[agent.Metric, ...]) -> str:
+    rows = ((f"`{name}`", kind, " ".join(labels), text) for name, kind, labels, text in metrics)
+    return table(("Name", "Type", "Labels", "Meaning"), rows)
