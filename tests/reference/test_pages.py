@@ -26,6 +26,7 @@ def test_every_route_is_described_and_answers_as_described(demo):
             p["name"]: p["schema"]["enum"][0] for p in operation["parameters"] if p["required"]
         }
         reply = demo.get(path, cluster=job["cluster"], job_id=job["job_id"], limit=5, **needed)
+        assert reply.ok, (path, reply.text)
         schema = operation["responses"]["200"]["content"]["application/json"]["schema"]
         validator = jsonschema.Draft202012Validator(schema | {"components": document["components"]})
         validator.validate(reply.json() | {"rows": reply.json()["rows"][:5]})

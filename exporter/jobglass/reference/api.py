@@ -57,7 +57,15 @@ def openapi() -> dict[str, Any]:
 
 
 def openapi_text() -> str:
-    return json.dumps(openapi(), indent=1, ensure_ascii=False) + "\n"
+    """Indented only so far that a row's fields or a route's parameters take one line."""
+
+    def dump(value: object, depth: int) -> str:
+        if depth == 4 or not isinstance(value, dict):
+            return json.dumps(value, ensure_ascii=False)
+        lines = (f'{" " * (depth + 1)}"{key}": {dump(v, depth + 1)}' for key, v in value.items())
+        return "{\n" + ",\n".join(lines) + f"\n{' ' * depth}}}"
+
+    return dump(openapi(), 0) + "\n"
 
 
 def markdown() -> str:
