@@ -63,19 +63,27 @@ def check_types(record, kind):
 
 def check_job(job):
     """The rules of the data that one record can break. Property tests use it too."""
+    check_values(job)
+    for name in WORDS:
+        assert getattr(job, name) not in PLACEHOLDERS, (name, job)
+    assert "," not in (job.queue or ""), job
+    assert job.nodes is None or expand_hosts(job.nodes), job
+
+
+def check_values(job):
+    """Those that hold even for garbled input, where any word could be a name."""
     check_types(job, Job)
     assert all((job.cluster, job.job_id, job.run_id, job.attempt, job.user, job.native_state)), job
     for name in TIMES:
         assert getattr(job, name) is None or YEAR_2000 < getattr(job, name) < YEAR_2100, (name, job)
     for name in WORDS:
-        assert getattr(job, name) not in PLACEHOLDERS, (name, job)
+        assert getattr(job, name) != "", (name, job)
     for name in POSITIVE:
         assert getattr(job, name) is None or getattr(job, name) > 0, (name, job)
     assert (job.elapsed_seconds or 0) >= 0 and (job.gpus or 0) >= 0, job
     assert job.priority is None or math.isfinite(job.priority), job
     assert job.flags == (), "flags are set by jobglass"
-    assert job.queue not in job.other_queues and "," not in (job.queue or ""), job
-    assert job.nodes is None or expand_hosts(job.nodes), job
+    assert job.queue not in job.other_queues, job
 
     assert (job.reason is not None) == (job.state is State.PENDING), job
     if job.state in ACTIVE_STATES:
