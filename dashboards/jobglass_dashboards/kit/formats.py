@@ -102,6 +102,8 @@ CLOCK = Format(unit="dthms")  # 03:30:00
 HOURS = Format(unit="locale", decimals=0)
 MONEY = Format(decimals=2)  # in the site's currency, which only the server knows
 PERCENT = Format(unit="percentunit", decimals=0, min=0)
+# With no decimals allowed, Grafana would label only the ends of the axis.
+SHARE_AXIS = Format(unit="percentunit", min=0, max=1)
 EFFICIENCY = Format(
     unit="percentunit",
     decimals=0,

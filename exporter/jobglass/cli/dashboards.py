@@ -3,10 +3,20 @@
 from pathlib import Path
 
 import click
+import msgspec
 
+from jobglass.settings.values import Name
 from jobglass_dashboards import boards
-from jobglass_dashboards.kit import Sources
+from jobglass_dashboards.boards import noc
+from jobglass_dashboards.kit import Sources, render
 from jobglass_dashboards.provisioning import write_files
+
+
+def _cluster_names(_context: click.Context, _option: click.Parameter, given: object) -> list[str]:
+    try:
+        return msgspec.convert(given, list[Name])
+    except msgspec.ValidationError:
+        raise click.BadParameter("expected one cluster's name, as in the settings") from None
 
 
 @click.command()
@@ -29,8 +39,18 @@ from jobglass_dashboards.provisioning import write_files
     show_default=True,
     help="The uid of the Prometheus data source.",
 )
-def dashboards(out: Path, api_uid: str, prometheus_uid: str) -> None:
+@click.option(
+    "--noc-cluster",
+    "noc_clusters",
+    multiple=True,
+    metavar="NAME",
+    callback=_cluster_names,
+    help="Also write a copy of the NOC screen for this cluster alone. It can be repeated.",
+)
+def dashboards(out: Path, api_uid: str, prometheus_uid: str, noc_clusters: list[str]) -> None:
     """Write the Grafana dashboards, one JSON file each."""
-    files = boards.dashboard_files(boards.dashboards(Sources(api_uid, prometheus_uid)))
+    sources = Sources(api_uid, prometheus_uid)
+    copies = [render(noc.build(cluster), sources) for cluster in noc_clusters]
+    files = boards.dashboard_files([*boards.dashboards(sources), *copies])
     write_files(out, files)
     click.echo(f"Wrote {len(files)} dashboards to {out}")

@@ -32,7 +32,8 @@ function Panel({ cell: { panel, scope, box, data }, theme, timeZone }) {
   const { title, errors, status } = data.result;
   const failure = errors.join('; ');
   const body = (width, height) => {
-    if (failure) return <Message>{failure}</Message>;
+    // Grafana draws a stat all the same, with its no-value text, and marks the error in the header.
+    if (failure && !(drawsNoData && data.options)) return <Message>{failure}</Message>;
     if (status === 'empty' && !drawsNoData) return <Message>{data.fieldConfig.defaults.noValue ?? 'No data'}</Message>;
     return (
       <ErrorBoundary onError={(error) => errors.push(error.message)}>
