@@ -88,6 +88,10 @@ class ClusterSettings(Struct, frozen=True, kw_only=True):
     """Certificates to trust in place of the usual ones."""
     application_types: tuple[str, ...] = ()
     """The YARN application types to show. Unset, all."""
+    timeline_url: Url | None = None
+    """YARN's timeline server, for the containers and logs of applications that have ended."""
+    domain: str | None = None
+    """The Windows domain of HPC Pack's users. Unset, the one in `username`."""
     shares: dict[str, FilePath] = {}
     """Windows shares and where the server has them mounted, for HPC Pack's results."""
 
@@ -105,6 +109,8 @@ class ClusterSettings(Struct, frozen=True, kw_only=True):
     prices: tuple[Price, ...] = ()
 
     def __post_init__(self) -> None:
+        if self.scheduler in ("hpcpack", "yarn") and not self.url:
+            raise ValueError(f"url is missing; {self.scheduler} is reached at an http(s) address")
         for key in ("interval", "slow_interval", "timeout"):
             if getattr(self, key) < 0.1:
                 raise ValueError(f"{key} must be at least 100ms")
