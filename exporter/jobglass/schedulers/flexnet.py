@@ -34,7 +34,10 @@ class LicenceServers:
         if reply.code:
             cause = _cause(f"{text}\n{reply.stderr}") or reply.stderr[:300] or "no message"
             raise SourceError(f"lmstat exited with {reply.code}: {cause}")
-        return parse_lmstat(text)
+        batch = parse_lmstat(text)
+        if not batch.records and "-a" not in self._command:
+            raise SourceError("lmstat listed no feature: give it -a")
+        return batch
 
 
 def parse_lmstat(text: str) -> Batch[Licence]:
@@ -49,8 +52,8 @@ def parse_lmstat(text: str) -> Batch[Licence]:
         _, *features = _FEATURE.split(report)
         # One of three redundant servers may be down, but not a vendor's daemon.
         fault = _cause(_FEATURE.sub("", report.partition("Vendor daemon status")[2]))
-        if fault or not features:
-            cause = fault or _cause(report) or "it listed no feature; give lmstat -a"
+        if fault or not (features or re.search(r"\S: UP v", report)):
+            cause = fault or _cause(report) or "no vendor daemon is up"
             raise SourceError(f"licence server {server}: {cause}")
         for name, summary, holders in zip(*(features[n::3] for n in range(3)), strict=True):
             totals = _TOTALS.search(summary)

@@ -7,6 +7,7 @@ from jobglass.schedulers.protocol import Context, Scheduler
 SCHEDULERS = {
     "slurm": "jobglass.schedulers.slurm:Slurm",
     "gridengine": "jobglass.schedulers.gridengine:GridEngine",
+    "lsf": "jobglass.schedulers.lsf:Lsf",
     "simulated": "jobglass.schedulers.simulated:Simulated",
 }
 
