@@ -59,6 +59,13 @@ def test_a_job_that_is_slow_to_die_is_not_called_cancelled(farm, lsf):
     assert "has not yet" in lsf.control(by_id(lsf)["101"], Action.CANCEL, None, "ada")
 
 
+def test_a_zombie_that_stays_one_was_not_removed(farm, lsf):
+    farm.change(101, stat="ZOMBI")
+    farm.acts("bkill", "is being terminated")
+    with pytest.raises(SourceError, match="no effect"):
+        lsf.control(by_id(lsf)["101"], Action.KILL, None, "ada")
+
+
 def test_a_refusal_is_passed_on(farm, lsf):
     farm.commands.add("bkill", stderr="Job <101>: User permission denied", code=255)
     with pytest.raises(SourceError, match="permission denied"):

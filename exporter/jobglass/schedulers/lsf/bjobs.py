@@ -22,7 +22,7 @@ MAX_RECORD_BYTES = 64 << 20  # a host list has one entry for each slot
 _RECORD = re.compile(rb'\{\s*"JOBID"')
 _END = re.compile(rb"\]\s*\}\s*\Z")
 _NO_JOBS = re.compile(r"No (\w+ )*jobs? found|Job <[^>]*> is not found")
-_BAD_FIELD = re.compile(r"field name|format string", re.IGNORECASE)
+_BAD_FIELD = re.compile(r"\bfields?\b|format string", re.IGNORECASE)
 _decode = json.JSONDecoder(strict=False).decode  # it allows a raw tab or line end in a name
 
 

@@ -107,7 +107,7 @@ def _plan(job: Job, action: Action, argument: str) -> Plan:
         return not now.ended and (job.ended or now.start_time != job.start_time)
 
     ended = {"DONE": ["-d"], "EXIT": ["-e"]}.get(job.native_state, [])
-    gone = becomes("EXIT", "DONE", "ZOMBI")
+    gone = becomes(*{"EXIT", "DONE", "ZOMBI"} - {job.native_state})
     return {
         Action.CANCEL: Plan(["bkill"], "was cancelled", gone, "being terminated|in progress"),
         Action.KILL: Plan(["bkill", "-r"], "was removed by force", gone),

@@ -84,7 +84,7 @@ def parse_fair_share(text: str) -> FairShare:
             for row in table(lines, "bqueues", "USER/GROUP", "SHARES", "PRIORITY"):
                 numbers = row.get("SHARES", ""), row.get("PRIORITY", "")
                 if all(re.fullmatch(values.NUMBER, number) for number in numbers):
-                    accounts.append((row["USER/GROUP"], *map(float, numbers)))
+                    accounts.append((row["USER/GROUP"], float(numbers[0]), float(numbers[1])))
                 else:
                     why = f"bqueues, queue {queue}: no shares or priority for {row['USER/GROUP']}"
                     found.shares.rejected.append(Rejected(why))
