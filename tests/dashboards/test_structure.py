@@ -113,6 +113,13 @@ def test_open_tables_fit_a_screen_1920_wide(dashboard):
         assert needed <= (1920 - 24) * panel["gridPos"]["w"] / 24 - 26, panel["title"]
 
 
+def test_no_two_columns_of_a_table_share_a_title(dashboard):
+    """Grafana would fill both from one field."""
+    for panel in (each for each in replay.panels(dashboard) if each["type"] == "table"):
+        titles = [value for _, id, value in properties(panel) if id == "displayName"]
+        assert len(titles) == len(set(titles)), panel["title"]
+
+
 def test_api_queries_keep_to_the_routes_parameters_and_fields(dashboard):
     """The API ignores a parameter it does not know, and Infinity a field it cannot find."""
     load_routes()

@@ -31,7 +31,7 @@ from jobglass_dashboards.kit.links import RUN, RUN_TIME
 
 ALL = "$__all"
 SCOPE = ("cluster", "user", "project", "queue", "q")
-FILTERS = (*SCOPE, "flag", "reason", "exit_reason", "node")
+FILTERS = (*SCOPE, "flag", "reason", "exit_reason", "node", "not_user", "ahead_of")
 VIEW = (*FILTERS, "state", "sort", "limit", "page")
 
 STATES = {
@@ -142,6 +142,7 @@ def _tiles() -> Panel:
         colour = f.STATE_COLOURS.get(state, f.PLAIN)
         # A link within one dashboard leaves alone any variable that it does not set.
         reset = {"state": state, "reason": ALL, "exit_reason": ALL, "node": "", "page": "1"}
+        reset |= {"not_user": "", "ahead_of": ""}
         link = to_queue(*SCOPE, "flag", "sort", "limit", title=f"Show: {title}", **reset)
         return Column(field, title, replace(f.COUNT, colour=colour), link=link)
 
@@ -161,13 +162,17 @@ def _tiles() -> Panel:
 
 def build() -> Board:
     variables = [
-        *map(pick, ("cluster", "user", "project", "queue")),
+        pick("cluster"),
+        pick("user", query=api("/options", "cluster", timed=True, of="user", me="true")),
+        *map(pick, ("project", "queue")),
         choice("state", "Show", STATES, "active", with_all=True),
         textbox("q", "Search"),
         choice("flag", "Flag", {"any": "Any flag", **f.texts(f.FLAG_WORDS)}, with_all=True),
         choice("reason", "Waiting for", f.texts(f.REASONS), with_all=True),
         choice("exit_reason", "Ended by", f.texts(f.EXIT_REASONS), with_all=True),
         textbox("node", "Node"),
+        textbox("not_user", "Not user"),
+        textbox("ahead_of", "Ahead of job"),
         choice("sort", "Sort", SORTS),
         row_limit(),
         choice("page", "Page", {str(page): str(page) for page in range(1, 21)}),

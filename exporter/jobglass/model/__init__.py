@@ -28,8 +28,8 @@ from jobglass.model.states import (
 __all__ = [
     "ACTIVE_STATES",
     "ENDED_STATES",
-    "PRIVATE_FIELDS",
     "NO_NAME",
+    "PRIVATE_FIELDS",
     "SORT_KEYS",
     "AccountingPage",
     "Action",

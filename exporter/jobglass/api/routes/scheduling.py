@@ -1,6 +1,5 @@
-"""Why one job goes before another: the parts of each priority, fair share, and waits by queue."""
+"""Why one job goes before another: the parts of each priority, and fair share."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -8,25 +7,15 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from jobglass.api.endpoint import Call, ClusterQuery, Page, endpoint, names
-from jobglass.api.filters import ScopeQuery
 from jobglass.api.memo import shared
 from jobglass.api.routes.workload import RowsQuery
-from jobglass.api.routes.workload_graphs import (
-    MAX_QUEUES,
-    QueueValueRow,
-    at,
-    buckets_of,
-    frame_of,
-    queue_name,
-)
 from jobglass.api.rows import time_range
 from jobglass.api.workload import Workload, workloads
 from jobglass.collect.cluster import Cluster
 from jobglass.collect.matching import matching
-from jobglass.errors import SourceError
 from jobglass.insight.position import in_line, turn
 from jobglass.insight.priority import PARTS, parts_of, parts_offered, standing_of
-from jobglass.model import NO_NAME, Job, Priority, Reason, State, Usage
+from jobglass.model import Job, Priority, Reason, State, Usage
 from jobglass.schedulers.protocol import Ability
 
 _STATES = {
@@ -118,10 +107,12 @@ class AbsentRow(Struct):
 
 @endpoint("/scheduling/absent")
 def absent(call: Call, query: ClusterQuery) -> Page[AbsentRow]:
-    """One row: the fields of `/scheduling/jobs` that are blank or the same for every job here."""
+    """One row: the scheduling dashboard's columns that would be blank, or all alike, here."""
     clusters = call.site.among(names(query.cluster))
     offered = {part for cluster in clusters for part in _offered(call, cluster)}
     fields = [part for part in (*PARTS, "standing") if part not in offered]
+    if not any(share.queue for cluster in clusters for share in cluster.snapshot.shares):
+        fields.append("share_queue")
     if len(clusters) == 1:
         fields.append("cluster_name")
     return Page([AbsentRow("|".join(fields) or "none")])
@@ -149,7 +140,7 @@ class ShareRow(Struct, kw_only=True):
 
 @endpoint("/scheduling/shares")
 def shares(call: Call, query: RowsQuery) -> Page[ShareRow]:
-    """The fair-share tree, in the scheduler's order. A line passes a filter that it has no name for."""
+    """The fair-share tree, in the scheduler's order. A filter spares lines that lack its field."""
     rows, works = [], workloads(call, query)
     for work in works:
         wanted, own = work.wanted, work.wanted.visible_to
@@ -168,77 +159,3 @@ def shares(call: Call, query: RowsQuery) -> Page[ShareRow]:
     if works and not any(Ability.SHARES in work.cluster.scheduler.abilities for work in works):
         rows = [ShareRow(project=f"Not offered by {works[0].cluster.scheduler.title}")]
     return Page(rows[: query.limit], len(rows))
-
-
-class WaitRow(Struct, kw_only=True):
-    cluster: str
-    queue: str
-    pending: int  # now
-    # Of the jobs that ran and ended in the range. Null while history cannot be read.
-    jobs: int | None = None
-    median_seconds: float | None = None
-    p95_seconds: float | None = None
-
-
-@endpoint("/scheduling/waits")
-def waits(call: Call, query: RowsQuery) -> Page[WaitRow]:
-    """Waits by queue, the longest first: from when a job could start until it did.
-
-    Past 20,000 jobs the figures come from a sample.
-    """
-    frame, rows, warning = frame_of(call, query), {}, None
-    for work in workloads(call, query):
-        pending = Counter[str | None]()
-        for group, count in work.counts():
-            pending[group.queue] += count if group.state is State.PENDING else 0
-        for queue, count in pending.items():
-            rows[work.name, queue] = WaitRow(
-                cluster=work.name, queue=queue or NO_NAME, pending=count
-            )
-    wanted = replace(frame.wanted, until=frame.until + 60)
-    try:
-        found = shared(
-            call.site,
-            ("waits", wanted, frame.minute),
-            lambda: call.site.history.percentiles(wanted, "wait", ("cluster", "queue")),
-        )
-    except SourceError as error:
-        found, warning = {}, str(error)
-    for (cluster, queue), each in found.items():
-        unused = WaitRow(cluster=cluster, queue=queue or NO_NAME, pending=0)
-        row = rows.setdefault((cluster, queue), unused)
-        row.jobs, (row.median_seconds, row.p95_seconds) = each
-    ranked = sorted(
-        rows.values(), key=lambda row: (-(row.p95_seconds or 0), row.cluster, row.queue)
-    )
-    return Page(ranked[: query.limit], len(ranked), warning=warning)
-
-
-@endpoint("/scheduling/waits/trend")
-def wait_trend(call: Call, query: ScopeQuery) -> Page[QueueValueRow]:
-    """The mean wait in seconds of the jobs that ended in each period, for the busiest queues."""
-    frame = frame_of(call, query)
-    starts, wanted = buckets_of(frame)
-    try:
-        found = shared(
-            call.site,
-            ("wait trend", wanted, starts, frame.minute),
-            lambda: call.site.history.totals(wanted, ("cluster", "queue"), starts.step),
-        )
-    except SourceError as error:
-        return Page([], warning=str(error))
-    runs = Counter[tuple[str | None, str | None]]()
-    for each in found:
-        runs[each.cluster, each.queue] += each.started
-    busiest = dict(runs.most_common(MAX_QUEUES))
-    return Page(
-        [
-            QueueValueRow(
-                at(min(each.time + starts.step, frame.until)),
-                queue_name(frame, each.cluster, each.queue),
-                each.wait_seconds / each.started,
-            )
-            for each in found
-            if each.time is not None and each.started and (each.cluster, each.queue) in busiest
-        ]
-    )

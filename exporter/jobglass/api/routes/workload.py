@@ -17,10 +17,11 @@ from jobglass.api.onejob import zone_of
 from jobglass.api.workload import DAY, HOUR, Workload, window_ms, workloads
 from jobglass.errors import SourceError
 from jobglass.history.results import Totals
-from jobglass.insight.days import day_of
+from jobglass.insight.days import Day, day_of
 from jobglass.model import NO_NAME, Flag, Job, Reason, State
 
 FIVE_MINUTES = 300
+_FINAL = (State.COMPLETED, State.FAILED, State.CANCELLED)
 
 
 class RowsQuery(ScopeQuery, frozen=True, kw_only=True):
@@ -78,51 +79,54 @@ def clusters(call: Call, query: ScopeQuery) -> Page[ClusterRow]:
     return Page([row for row, _ in found], warning=next((why for _, why in found if why), None))
 
 
-class DayRow(Struct, kw_only=True):
+class DaysRow(Struct, kw_only=True):
+    """Figures are null while history cannot be read, and yesterday's if it began later."""
+
     cluster: str
-    day: str  # today or yesterday
-    date: str
     zone: str
-    # Null while history cannot be read, and for a day before it begins.
-    completed: int | None = None
-    failed: int | None = None
-    cancelled: int | None = None
-    turnaround_seconds: float | None = None  # the mean from submission to end, of those three
-    from_ms: str
-    to_ms: str
+    today: str  # the date there
+    today_completed: int | None = None
+    today_failed: int | None = None
+    today_cancelled: int | None = None
+    today_turnaround_seconds: float | None = None  # the mean from submission to end, of those three
+    today_from_ms: str
+    today_to_ms: str
+    yesterday_completed: int | None = None
+    yesterday_failed: int | None = None
+    yesterday_cancelled: int | None = None
+    yesterday_turnaround_seconds: float | None = None
+    yesterday_from_ms: str
+    yesterday_to_ms: str
 
 
 @endpoint("/workload/days")
-def days(call: Call, query: ScopeQuery) -> Page[DayRow]:
+def days(call: Call, query: ScopeQuery) -> Page[DaysRow]:
     """Jobs that ended today and yesterday, by each cluster's own calendar."""
-    page = Page[DayRow]([])
+    page = Page[DaysRow]([])
     for work in workloads(call, query):
         zone = zone_of(work.cluster)
-        for days_ago, name in enumerate(("today", "yesterday")):
-            day = day_of(work.now, zone, days_ago)
-            from_ms, to_ms = window_ms(day.since, day.until)
-            row = DayRow(
-                cluster=work.name,
-                day=name,
-                date=day.date.isoformat(),
-                zone=str(zone or datetime.fromtimestamp(work.now).astimezone().tzname()),
-                from_ms=from_ms,
-                to_ms=to_ms,
-            )
-            page.rows.append(row)
-            try:
-                if days_ago and (call.site.history.oldest_end() or day.until) >= day.until:
-                    continue
-                ended = work.ended(day.since, day.until, "state")
-            except SourceError as error:
-                page.warning = str(error)
-                continue
-            ended = [each for each in ended if each.state not in (State.REQUEUED, State.UNKNOWN)]
-            row.completed, row.failed = _sum(ended, "completed"), _sum(ended, "failed")
-            row.cancelled = _sum(ended, "cancelled")
-            if jobs := _sum(ended, "jobs"):
-                row.turnaround_seconds = _sum(ended, "turnaround_seconds") / jobs
+        today, yesterday = day_of(work.now, zone), day_of(work.now, zone, 1)
+        fields: dict[str, Any] = {}
+        for name, day in (("today", today), ("yesterday", yesterday)):
+            fields[f"{name}_from_ms"], fields[f"{name}_to_ms"] = window_ms(day.since, day.until)
+        try:
+            fields |= _day_figures(work, "today", today)
+            if (call.site.history.oldest_end() or today.since) < today.since:
+                fields |= _day_figures(work, "yesterday", yesterday)
+        except SourceError as error:
+            page.warning = str(error)
+        where = str(zone or datetime.fromtimestamp(work.now).astimezone().tzname())
+        page.rows.append(DaysRow(cluster=work.name, zone=where, today=str(today.date), **fields))
     return page
+
+
+def _day_figures(work: Workload, name: str, day: Day) -> dict[str, float]:
+    """A requeued attempt is not the end of its job, so it has no turnaround."""
+    ended = [each for each in work.ended(day.since, day.until, "state") if each.state in _FINAL]
+    figures = {f"{name}_{state}": _sum(ended, state) for state in _FINAL}
+    if jobs := _sum(ended, "jobs"):
+        figures[f"{name}_turnaround_seconds"] = _sum(ended, "turnaround_seconds") / jobs
+    return figures
 
 
 class FlagsRow(Struct, kw_only=True):

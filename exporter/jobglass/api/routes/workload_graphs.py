@@ -18,7 +18,7 @@ from jobglass.model import NO_NAME, JobFilter, State
 
 SAMPLE_SIZE = 50_000  # ended jobs; past it, the graphs of levels are drawn from a sample
 MAX_BARS = 60
-MAX_QUEUES = 8
+MAX_QUEUES = 7  # past this, Grafana's colours start to look alike
 OTHER_QUEUES = "other queues"
 _FINE_UP_TO = 6 * HOUR + 120  # longer ranges are read from the hourly roll-ups
 
@@ -92,10 +92,10 @@ def _levels(frame: Frame, moments: range) -> Occupancy:
     return shared(site, ("levels", frame.wanted, moments, frame.minute), work)
 
 
-def _rates(frame: Frame) -> tuple[list[int], Series]:
-    """Ends per hour in each queue, and the end of each bucket."""
+def _rates(frame: Frame) -> tuple[dict[int, int], Series]:
+    """The end of each bucket by its start, and each queue's ends per hour in them."""
 
-    def work() -> tuple[list[int], Series]:
+    def work() -> tuple[dict[int, int], Series]:
         starts, wanted = buckets_of(frame)
         oldest = history.oldest_end() or frame.until
         ends = {
@@ -106,7 +106,7 @@ def _rates(frame: Frame) -> tuple[list[int], Series]:
         counts: defaultdict[QueueKey, Counter[int | None]] = defaultdict(Counter)
         for each in history.totals(wanted, ("cluster", "queue"), starts.step):
             counts[each.cluster or "", each.queue][each.time] += each.jobs
-        return list(ends.values()), {
+        return ends, {
             queue: [count[start] * HOUR / (end - start) for start, end in ends.items()]
             for queue, count in counts.items()
         }
@@ -159,12 +159,13 @@ def throughput(call: Call, query: ScopeQuery) -> Page[RateRow]:
     frame = frame_of(call, query)
     try:
         ends, mine = _rates(frame)
-        their_ends, everyone = _rates(frame.everyone()) if sees_others(frame.wanted) else ([], {})
+        their_ends, everyone = _rates(frame.everyone()) if sees_others(frame.wanted) else ({}, {})
     except SourceError as error:
         return Page([], warning=str(error))
 
-    def sums(times: list[int], series: Series) -> dict[int, float]:
-        return {time: sum(each[n] for each in series.values()) for n, time in enumerate(times)}
+    def sums(ends: dict[int, int], series: Series) -> dict[int, float]:
+        times = enumerate(ends.values())
+        return {time: sum(each[n] for each in series.values()) for n, time in times}
 
     theirs = sums(their_ends, everyone)
     return Page([RateRow(at(t), rate, theirs.get(t)) for t, rate in sums(ends, mine).items()])
@@ -207,9 +208,10 @@ def memory(call: Call, query: ScopeQuery) -> Page[QueueValueRow]:
 
 @endpoint("/workload/throughput/queues")
 def throughput_by_queue(call: Call, query: ScopeQuery) -> Page[QueueValueRow]:
-    """Attempts that ended, per hour, over time, for the busiest queues."""
+    """Attempts that ended, per hour, in the period from each time, for the busiest queues."""
     frame = frame_of(call, query)
     try:
-        return Page(_by_queue(frame, *_rates(frame)))
+        starts, series = _rates(frame)
+        return Page(_by_queue(frame, list(starts), series))
     except SourceError as error:
         return Page([], warning=str(error))

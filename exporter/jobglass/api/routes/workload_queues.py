@@ -135,7 +135,7 @@ def _estimate(work: Workload, row: QueueRow, key: Key, jobs: list[Job]) -> None:
         return
     row.finish_seconds, row.expected_finish = round(left), moment(work.now + left)
     if row.stuck:
-        row.note = f"But for {row.stuck:,} that cannot start"
+        row.note = f"Leaves out {row.stuck:,} that cannot start"
 
 
 class SummaryRow(Struct, kw_only=True):
