@@ -8,6 +8,8 @@ SCHEDULERS = {
     "slurm": "jobglass.schedulers.slurm:Slurm",
     "gridengine": "jobglass.schedulers.gridengine:GridEngine",
     "lsf": "jobglass.schedulers.lsf:Lsf",
+    "hpcpack": "jobglass.schedulers.hpcpack:HpcPack",
+    "yarn": "jobglass.schedulers.yarn:Yarn",
     "simulated": "jobglass.schedulers.simulated:Simulated",
 }
 
