@@ -25,8 +25,10 @@ class _Reply(msgspec.Struct):
 class Client:
     """Raises JobglassError with a line for the user. No proxy or redirect ever gets the token."""
 
-    def __init__(self, settings: Settings, viewer: str = "") -> None:
-        self.url, self._viewer = local_url(settings), viewer
+    def __init__(
+        self, settings: Settings, viewer: str = "", timeout: float = TIMEOUT_SECONDS
+    ) -> None:
+        self.url, self._viewer, self._timeout = local_url(settings), viewer, timeout
         self._tls = settings.tls and _trusting(settings.tls)
         try:
             self._token = grafana_token(settings, data_dir(settings))
@@ -56,9 +58,9 @@ class Client:
     def _get(self, target: str) -> tuple[int, bytes]:
         address = urlsplit(self.url).netloc
         connection = (
-            http.client.HTTPSConnection(address, timeout=TIMEOUT_SECONDS, context=self._tls)
+            http.client.HTTPSConnection(address, timeout=self._timeout, context=self._tls)
             if self._tls
-            else http.client.HTTPConnection(address, timeout=TIMEOUT_SECONDS)
+            else http.client.HTTPConnection(address, timeout=self._timeout)
         )
         try:
             headers = {"Authorization": f"Bearer {self._token}".encode()}

@@ -1,15 +1,17 @@
 """Options that several commands share, and the settings that they add up to."""
 
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import click
+import msgspec
 from msgspec.structs import replace
 
 from jobglass.errors import JobglassError
 from jobglass.schedulers.registry import SCHEDULERS, detect_schedulers
 from jobglass.settings import ClusterSettings, Settings
 from jobglass.settings.loader import load_settings
-from jobglass.settings.values import split_address
+from jobglass.settings.values import Url, split_address
 
 
 def _address(_context: click.Context, _parameter: click.Parameter, value: str | None) -> str | None:
@@ -19,6 +21,19 @@ def _address(_context: click.Context, _parameter: click.Parameter, value: str | 
         except ValueError as error:
             raise click.BadParameter(f"expected {error}") from None
     return value
+
+
+class WebAddress(click.ParamType):  # type: ignore[type-arg]
+    name = "url"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            url = msgspec.convert(value.strip(), Url).rstrip("/")
+            if urlsplit(url).hostname and urlsplit(url).port != 0:
+                return url
+        except ValueError:
+            pass
+        raise click.BadParameter("expected an http:// or https:// address without a password")
 
 
 config_option = click.option(

@@ -37,7 +37,10 @@ Values = dict[tuple[str, str], float]  # by run_id and node
 
 
 class Prometheus:
-    def __init__(self, url: str, settings: PrometheusSettings) -> None:
+    def __init__(
+        self, url: str, settings: PrometheusSettings, timeout: float | None = None
+    ) -> None:
+        self._timeout = timeout
         self._url = url.rstrip("/")
         self._settings = settings
         self._session = requests.Session()
@@ -68,7 +71,7 @@ class Prometheus:
                 data=form,
                 auth=self._authorise,
                 verify=self._settings.ca_file or True,
-                timeout=TIMEOUT_SECONDS,
+                timeout=self._timeout or TIMEOUT_SECONDS,
                 allow_redirects=False,
             )
         except JobglassError as error:
