@@ -7,6 +7,7 @@ height is then the same for one cluster or eight.
 import hashlib
 import re
 from dataclasses import replace
+from functools import partial
 
 from jobglass.metrics import catalogue as m
 from jobglass.model import State
@@ -31,7 +32,7 @@ LABELS, ALARMS = 3, 9  # widths
 
 CALM, NOTICE = "transparent", "#4b5368"
 # By the mark that the server puts first. No value at all takes the panel's own colour, red.
-_MARKS = {"/^(✕|STALE).*/": f"dark-{f.BAD}", "/^[!?].*/": "#b85400", "/^✓.*/": f"dark-{f.GOOD}"}
+_MARKS = {"/^✕.*/": f"dark-{f.BAD}", "/^[!?].*/": "#b85400", "/^✓.*/": f"dark-{f.GOOD}"}
 MARKED = f.patterns(_MARKS | {"/^•.*/": NOTICE, "/^[0-9–].*/": CALM})
 
 LINES = {
@@ -47,7 +48,7 @@ LINES = {
     "efficiency_text": ("CPU efficiency", "CPUs busy over those allocated, for measured jobs."),
     "nodes_down_text": ("Nodes down", "Nodes that are down. Drained or powered-down ones are not."),
 }
-LEGEND = " ! marks an alert condition, ? a source that is down, and – a figure that does not apply."
+LEGEND = " ! is an alert condition, ✕ stale, ? a source that is down, and – does not apply."
 
 
 def _tiles(
@@ -82,7 +83,7 @@ def _names(cluster: str, w: int) -> Panel:
         w,
         3,
     )
-    panel.options |= {"textMode": "value_and_name", "text": {"titleSize": 20, "valueSize": 24}}
+    panel.options |= {"textMode": "value_and_name", "text": {"titleSize": 20, "valueSize": 20}}
     return panel
 
 
@@ -141,31 +142,46 @@ def _clock(cluster: str) -> Panel:
     return panel
 
 
-def _graphs(cluster: str, w: tuple[int, int], h: tuple[int, int]) -> list[Panel]:
-    only = "" if cluster == "*" else f'cluster="{cluster}"'
-    pending = ", ".join(filter(None, (only, f'state="{State.PENDING}"')))
+def _graph(id: int, title: str, about: str, lines: dict[str, str], w: int, h: int) -> Panel:
     # The server repeats its last list during an outage, which would draw a calm level line.
     read = f' and on (cluster) ({m.SOURCE_UP.name}{{source="queue"}} == 1)'
-    heads = (
-        (6, "Pending", "The backlog.", f"{m.JOBS.name}{{{pending}}}"),
-        (7, "Ended in 1 h", "Throughput.", f"increase({m.JOBS_FINISHED.name}{{{only}}}[1h])"),
+    panel = graph(
+        id,
+        title,
+        f"{about} A gap means that the job list could not be read.",
+        [Prom(f"({expression}){read}", legend) for legend, expression in lines.items()],
+        f.COUNT if len(lines) == 1 else f.SHARE_AXIS,
+        w=w,
+        h=h,
+        empty="NO DATA",
     )
-    panels = [
-        graph(
-            id,
-            title,
-            f"{about} A gap means that the job list could not be read.",
-            Prom(f"sum by (cluster) ({series}){read}", "{{cluster}}"),
-            f.COUNT,
-            w=width,
-            h=height,
-            empty="NO DATA",
-        )
-        for (id, title, about, series), width, height in zip(heads, w, h, strict=True)
-    ]
-    for panel in panels:
-        panel.defaults["custom"] |= {"lineWidth": 3, "showPoints": "never"}
-    return panels
+    panel.defaults["custom"] |= {"lineWidth": 3, "showPoints": "never", "fillOpacity": 6}
+    return panel
+
+
+def _graphs(cluster: str, left: int, top: int, right: int) -> dict[tuple[int, int], Panel]:
+    """By (y, x). They fill what the figures leave: below `top`, and from `left` to `right`."""
+
+    def total(series: str, *matchers: str, over: str = "") -> str:
+        chosen = [*matchers, *([] if cluster == "*" else [f'cluster="{cluster}"'])]
+        selector = f"{series}{{{', '.join(chosen)}}}"
+        return f"sum by (cluster) ({f'increase({selector}[{over}])' if over else selector})"
+
+    pending = {"{{cluster}}": total(m.JOBS.name, f'state="{State.PENDING}"')}
+    ended = {"{{cluster}}": total(m.JOBS_FINISHED.name, over="1h")}
+    backlog = partial(_graph, 6, "Pending", "The backlog.", pending)
+    throughput = partial(_graph, 7, "Ended in 1 h", "Throughput.", ended)
+    if cluster == "*":
+        return {(top, 0): backlog(8, HEIGHT - top), (top, 8): throughput(right - 8, HEIGHT - top)}
+    use = {
+        "CPUs given": f"{total(m.CPUS_ALLOCATED.name)} / {total(m.CPUS.name)}",
+        "CPU efficiency": f"{total(m.USER_CPUS_USED.name)} / {total(m.USER_CPUS_MEASURED.name)}",
+    }
+    return {
+        (0, left): backlog(right - left, 9),
+        (9, left): throughput(right - left, top - 9),
+        (top, 0): _graph(8, "Use", "CPUs allocated, and how busy.", use, right, HEIGHT - top),
+    }
 
 
 def _uid(cluster: str) -> str:
@@ -192,13 +208,7 @@ def build(cluster: str = "*") -> Board:
         columns = [Column(field, format=MARKED)]
         figures = _tiles(10 + n, about + LEGEND, "/noc/clusters", cluster, columns, w, 2)
         at |= {(3 + 2 * n, 0): _label(30 + n, label, about), (3 + 2 * n, LABELS): figures}
-    below = 3 + 2 * len(LINES)
-    if cluster == "*":
-        at[below, 0], at[below, 8] = _graphs(cluster, (8, 7), (HEIGHT - below,) * 2)
-    else:
-        beside = LABELS + w
-        graphs = _graphs(cluster, (right - beside, right), (below, HEIGHT - below))
-        at[0, beside], at[below, 0] = graphs
+    at |= _graphs(cluster, LABELS + w, 3 + 2 * len(LINES), right)
     screen = board(
         "noc",
         "Every cluster on one screen, for a wall. It has no variables and names no person.",

@@ -40,7 +40,7 @@ def _row(cluster: Cluster, now: float) -> ClusterRow:
     elif info.narrowed_view:
         verdict = f"Partial view: {info.narrowed_view}"
     else:
-        verdict = f"All {len(health)} sources up"
+        verdict = "All sources up"
     return ClusterRow(
         cluster=cluster.name,
         scheduler=cluster.scheduler.title,

@@ -18,12 +18,19 @@ from jobglass.insight.conditions import SEVERITIES, Severity
 from jobglass.insight.waste import share
 
 MARKS: dict[Severity, str] = {"critical": "✕", "warning": "!", "info": "•"}
-NOT_OFFERED, NOT_KNOWN, STALE = "–", "?", "STALE"
+NOT_OFFERED, NOT_KNOWN, STALE = "–", "?", "✕"
+NO_SUCH_CLUSTER = "✕ No such cluster"
+GAP = "\N{NO-BREAK SPACE}"  # a narrow tile must not break its line
 STEADY_WITHIN = 0.1  # of the backlog an hour ago
 LINE = 46  # characters of a condition's text
 
 Status = Literal["up", "degraded", "failing", "stale"]
-_STATUS_TEXT = {"up": "✓ UP", "degraded": "! PARTLY", "failing": "! FAILING", "stale": "✕ STALE"}
+_STATUS_TEXT = {
+    "up": f"✓{GAP}UP",
+    "degraded": f"!{GAP}PARTLY",
+    "failing": f"!{GAP}FAILING",
+    "stale": f"✕{GAP}STALE",
+}
 
 
 class VitalsRow(Struct, kw_only=True):
@@ -96,7 +103,7 @@ def _row(call: Call, cluster: Cluster) -> VitalsRow:
     def shown(value: float | None, form: str, lost: bool = False, alert: str = "") -> str:
         if value is None:
             return NOT_KNOWN if lost else NOT_OFFERED
-        return f"{'! ' if alert in holding else ''}{value:{form}}"
+        return f"!{GAP}{value:{form}}" if alert in holding else format(value, form)
 
     # With accounting down, ends arrive late, and the cluster would look quiet.
     no_ends, no_nodes = bool(down & {"history", "accounting"}), "nodes" in down
@@ -124,7 +131,8 @@ def _trend(row: VitalsRow) -> str:
     now, before = row.pending, row.pending_hour_ago
     if now is None or before is None:
         return ""
-    return " →" if abs(now - before) <= STEADY_WITHIN * before else " ↑" if now > before else " ↓"
+    steady = abs(now - before) <= STEADY_WITHIN * before
+    return GAP + ("→" if steady else "↑" if now > before else "↓")
 
 
 @endpoint("/noc/conditions")
@@ -136,7 +144,7 @@ def noc_conditions(call: Call, query: ClusterQuery) -> Page[ConditionRow]:
     """
     clusters = call.site.among(names(query.cluster))
     if not clusters:
-        return Page([ConditionRow(severity="critical", text="✕ No such cluster")])
+        return Page([ConditionRow(severity="critical", text=NO_SUCH_CLUSTER)])
     found: dict[str, dict[str, int]] = defaultdict(dict)
     blind: dict[str, set[str]] = {}
     for cluster in clusters:

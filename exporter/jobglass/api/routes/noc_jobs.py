@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from jobglass.api.endpoint import Call, ClusterQuery, Page, endpoint, names
 from jobglass.api.memo import shared
-from jobglass.api.routes.noc import is_stale
+from jobglass.api.routes.noc import NO_SUCH_CLUSTER, is_stale
 from jobglass.api.rows import time_range
 from jobglass.api.vitals import HOUR, vitals
 from jobglass.collect.cluster import Cluster
@@ -64,6 +64,8 @@ def attention(call: Call, query: AttentionQuery) -> Page[AttentionRow]:
     The three kinds share the rows, and an array takes one. There is always a row.
     """
     clusters = call.site.among(names(query.cluster))
+    if not clusters:
+        return Page([AttentionRow(reason=NO_SUCH_CLUSTER)])
     stale = [cluster.name for cluster in clusters if is_stale(call, cluster)]
     rows = [AttentionRow(reason=f"STALE: {words.listed(stale, 2)}")] if stale else []
     lists = [_candidates(call, each, query.limit) for each in clusters if each.name not in stale]
