@@ -14,6 +14,7 @@ from jobglass.collect.on_demand import OnDemand
 from jobglass.collect.poller import Poller
 from jobglass.collect.recorder import Recorder
 from jobglass.collect.snapshot import Snapshot
+from jobglass.errors import SourceError
 from jobglass.insight.flags import flags_of, long_key
 from jobglass.model import Batch, Job, Rejected, State
 from jobglass.schedulers.calls import calls_for
@@ -112,6 +113,9 @@ class Cluster:
     def _read_queue(self) -> list[Rejected]:
         now = self._context.clock()
         batch = self.scheduler.jobs()
+        if not batch.records and any(record.run_id is None for record in batch.rejected):
+            # This is no empty queue, and would have every job taken as gone.
+            raise SourceError(f"no record of the queue is readable: {batch.rejected[0].why}")
         unreadable = frozenset(record.run_id for record in batch.rejected if record.run_id)
         with self._lock:
             first = self.snapshot.as_of is None

@@ -20,7 +20,8 @@ class LiveUsage:
         self._fresh_for = max(FRESH_SECONDS, 3 * cluster.interval)
         # Each source's readings by attempt, with when they were taken. Agents come last, to win.
         self._readings: dict[str, dict[str, tuple[float, Usage]]] = {}
-        self._asked: dict[str, float] = {}
+        self._asked: dict[str, int] = {}  # in which round; the clock could step back
+        self._round = 0
         if cluster.usage_budget and Ability.POLLED_USAGE in scheduler.abilities:
             self._readings[POLLED] = {}
         if settings.prometheus_url and Ability.AGENTS in scheduler.abilities:
@@ -33,7 +34,7 @@ class LiveUsage:
 
     def read(self, source: str, running: Sequence[Job], now: float) -> bool:
         """Takes new readings, and says whether there were any."""
-        found = self._agents.read(running, now) if source == AGENTS else self._poll(running, now)
+        found = self._agents.read(running, now) if source == AGENTS else self._poll(running)
         # An ended job keeps its last reading while it is listed, so that history gets it.
         listed = {job.attempt for job in chain(running, self._listed) if job.start_time}
         kept = {key: value for key, value in self._readings[source].items() if key in listed}
@@ -48,18 +49,19 @@ class LiveUsage:
             for job in listed if readings else ():
                 if reading := readings.get(job.attempt):
                     taken, usage = reading
-                    if job.ended or (source == AGENTS and now - taken > self._fresh_for):
+                    if job.ended or (source == AGENTS and abs(now - taken) > self._fresh_for):
                         usage = _lasting(usage)
                     best[job.attempt] = _over(usage, best.get(job.attempt) or job.usage)
         return best
 
-    def _poll(self, running: Sequence[Job], now: float) -> dict[str, Usage]:
+    def _poll(self, running: Sequence[Job]) -> dict[str, Usage]:
         """Asks about the jobs that have waited longest for their turn."""
         running = [job for job in running if job.state is State.RUNNING]
         asked = self._asked = {job.attempt: self._asked.get(job.attempt, 0) for job in running}
         turn = sorted(running, key=lambda job: (asked[job.attempt], -(job.cpus or 0)))
         del turn[self._budget :]
-        asked.update((job.attempt, now) for job in turn)
+        self._round += 1
+        asked.update((job.attempt, self._round) for job in turn)
         return self._scheduler.poll_usage(turn) if turn else {}
 
 

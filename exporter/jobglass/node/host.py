@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 
 from jobglass.node import catalogue
 from jobglass.node.catalogue import Metric
-from jobglass.node.kernel import Faults, number, read
+from jobglass.node.kernel import Faults, count, number, read
 from jobglass.node.procfs import TICKS
 
 Figures = dict[Metric, float]
 
 
 def _cpu(content: bytes) -> Figures:
-    ticks = map(int, content.partition(b"\n")[0].split()[1:8])
+    ticks = map(count, content.partition(b"\n")[0].split()[1:8])
     user, nice, system, _idle, _waiting, interrupts, soft_interrupts = ticks
     return {
         catalogue.HOST_CPU: (user + nice + system + interrupts + soft_interrupts) / TICKS,
@@ -21,14 +21,17 @@ def _cpu(content: bytes) -> Figures:
 
 
 def _load(content: bytes) -> Figures:
-    return {catalogue.HOST_LOAD: float(content.partition(b" ")[0])}
+    load = float(content.partition(b" ")[0])
+    if not 0 <= load < 2**64:
+        raise ValueError(f"{load} is not a load")
+    return {catalogue.HOST_LOAD: load}
 
 
 def _memory(content: bytes) -> Figures:
     total, available = number(content, b"MemTotal:"), number(content, b"MemAvailable:")
     return {
         catalogue.HOST_MEMORY: 1024 * total,
-        catalogue.HOST_MEMORY_USED: 1024 * (total - available),
+        catalogue.HOST_MEMORY_USED: 1024 * max(0, total - available),
     }
 
 

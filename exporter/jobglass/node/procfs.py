@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from jobglass.node.kernel import find_number, number, read
+from jobglass.node.kernel import count, find_number, number, read
 from jobglass.node.replies import Process
 
 TICKS = os.sysconf("SC_CLK_TCK")
@@ -25,15 +25,15 @@ def parse_stat(content: bytes) -> Stat:
     fields = after.split()
     if len(fields) < 20:
         raise ValueError("too few fields")
-    user, system, children_user, children_system = map(int, fields[11:15])
+    user, system, children_user, children_system = map(count, fields[11:15])
     return Stat(
         name=before.partition(b"(")[2].decode(errors="replace"),
         state=fields[0].decode(),
-        parent=int(fields[1]),
-        threads=int(fields[17]),
+        parent=count(fields[1]),
+        threads=count(fields[17]),
         cpu_ticks=user + system,
         children_cpu_ticks=children_user + children_system,
-        start_ticks=int(fields[19]),
+        start_ticks=count(fields[19]),
     )
 
 

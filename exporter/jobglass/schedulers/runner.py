@@ -16,7 +16,7 @@ from jobglass.settings import ClusterSettings
 # Takes a user, a command line and its environment; gives a command line that runs as that user.
 AsUser = Callable[[str, Sequence[str], Mapping[str, str]], list[str]]
 
-MAX_REPLY_BYTES = 1 << 30  # for a reply that is held in memory whole
+MAX_REPLY_BYTES = 256 << 20  # for a reply that is held in memory whole
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Runner:
         inherit: Sequence[str] = (),
         fixed: Mapping[str, str] | None = None,
     ) -> None:
-        self._timeout = cluster.timeout
+        self._timeout, self._max_records = cluster.timeout, cluster.max_records
         self._calls = calls
         self._as_user = as_user
         self.env = {
@@ -62,34 +62,48 @@ class Runner:
     def can_act_as(self, user: str) -> bool:
         return self._as_user is not None or _is_current(user)
 
-    def run(self, argv: Sequence[str], *, user: str | None = None, check: bool = True) -> Reply:
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        mark: bytes = b"\n",
+        user: str | None = None,
+        check: bool = True,
+    ) -> Reply:
         """Runs a command to its end, as `user` if given. With `check`, a failure raises."""
         ended = process.Exit()
-        stdout = b"".join(self.stream(argv, ended, user=user, check=check, limit=MAX_REPLY_BYTES))
-        return Reply(stdout, ended.stderr, ended.code or 0)
+        chunks = self.stream(argv, ended, mark=mark, user=user, check=check, limit=MAX_REPLY_BYTES)
+        return Reply(b"".join(chunks), ended.stderr, ended.code or 0)
 
     def stream(
         self,
         argv: Sequence[str],
         ended: process.Exit,
         *,
+        mark: bytes | None = None,
         user: str | None = None,
         check: bool = True,
         limit: int = process.MAX_OUTPUT_BYTES,
     ) -> Generator[bytes, None, None]:
-        """Yields a large reply in chunks, so that it is never in memory whole."""
+        """Yields a large reply in chunks, so that it is never in memory whole.
+
+        `mark` comes once in each record. They are counted, since a short one can take a hundred
+        times its size once it is parsed or rejected.
+        """
         command = [self.locate(argv[0]), *argv[1:]]
         if user is not None and not _is_current(user):
             if self._as_user is None:
                 raise NotOffered(f"running {argv[0]} as {user} needs the helper (access.helper)")
             command = self._as_user(user, command, self.env)
         self._calls.count()
-        tap, copy = self._calls.tap, []
+        tap, copy, records = self._calls.tap, [], 0
         chunks = process.stream(
             command, ended, env=self.env, timeout=self._timeout, max_bytes=limit, name=argv[0]
         )
         with closing(chunks):
             for chunk in chunks:
+                if mark and (records := records + chunk.count(mark)) > self._max_records:
+                    raise too_many(argv[0], self._max_records)
                 if tap:
                     copy.append(chunk)
                 yield chunk
@@ -98,6 +112,10 @@ class Runner:
         if check and ended.code:
             cause = " ".join(ended.stderr.split())[:500] or "no message"
             raise SourceError(f"{argv[0]} exited with {ended.code}: {cause}")
+
+
+def too_many(program: str, limit: int) -> SourceError:
+    return SourceError(f"{program} printed over {limit:,} records; the limit is max_records")
 
 
 def _is_current(user: str) -> bool:

@@ -50,6 +50,8 @@ class ClusterSettings(Struct, frozen=True, kw_only=True):
     """Time between polls of queues, priorities, shares and licences."""
     timeout: Duration = Duration(60)
     """The time limit of one command or request."""
+    max_records: Count = 2_000_000
+    """The most records in one command's reply. More fails the poll, which bounds its memory."""
     timezone: Zone | None = None
     """The cluster's time zone, such as `Europe/Berlin`. Unset, the server's."""
 
@@ -112,5 +114,5 @@ class ClusterSettings(Struct, frozen=True, kw_only=True):
         if self.scheduler in ("hpcpack", "yarn") and not self.url:
             raise ValueError(f"url is missing; {self.scheduler} is reached at an http(s) address")
         for key in ("interval", "slow_interval", "timeout"):
-            if getattr(self, key) < 0.1:
-                raise ValueError(f"{key} must be at least 100ms")
+            if not 0.1 <= getattr(self, key) <= 7 * 86400:
+                raise ValueError(f"{key} must be at least 100ms, and at most 7d")

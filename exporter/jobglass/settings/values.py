@@ -18,7 +18,10 @@ class Duration(float):
             return cls(0)
         if not re.fullmatch(f"({_PART} *)+", text):
             raise ValueError("a duration with its unit, such as 30s, 5m, 12h or 7d")
-        return cls(sum(float(n) * _UNITS[unit] for n, unit in re.findall(_PART, text)))
+        seconds = sum(float(n) * _UNITS[unit] for n, unit in re.findall(_PART, text))
+        if seconds > 1000 * 365 * 86400:
+            raise ValueError("a duration of at most a thousand years")
+        return cls(seconds)
 
     def __str__(self) -> str:
         for unit in "dhm":

@@ -81,7 +81,7 @@ def test_ranges(first, length, step):
     assert (found[0], len(found)) == (first, length // step + 1)
 
 
-@given(st.integers(T // 2, 2 * T), st.sampled_from([1, 1000, 1_000_000]))
+@given(st.integers(10**9, 2 * T), st.sampled_from([1, 1000, 1_000_000]))
 def test_times_in_any_unit(time, scale):
     assert values.epoch(str(time * scale + scale - 1)) == time
 

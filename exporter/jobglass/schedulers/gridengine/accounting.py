@@ -171,7 +171,7 @@ class Accounting:
         return frozenset(re.findall(r"\[(-\w+)\]", usage))
 
     def _qacct(self, *arguments: str) -> list[Record | Rejected]:
-        reply = self._cell.runner.run(["qacct", *arguments], check=False)
+        reply = self._cell.runner.run(["qacct", *arguments], mark=b"\n====", check=False)
         text = reply.stdout.decode(errors="replace")
         said = reply.stderr + text[:200]
         # A new cell has no file until its first job ends.

@@ -38,20 +38,21 @@ class Cell:
     def text(self, *argv: str, check: bool = True) -> str:
         return self.runner.run(argv, check=check).stdout.decode(errors="replace")
 
-    def stream(self, *argv: str) -> Generator[bytes, None, None]:
-        return self.runner.stream(argv, process.Exit())
+    def stream(self, mark: bytes, *argv: str) -> Generator[bytes, None, None]:
+        return self.runner.stream(argv, process.Exit(), mark=mark)
 
     def listing(self, user: str = "*") -> Generator[bytes, None, None]:
         # -u and -s override what a site's sge_qstat file would narrow the list to.
-        return self.stream("qstat", "-u", user, "-s", "prs", "-xml", "-ext", "-urg", "-pri", "-r")
+        options = ("-u", user, "-s", "prs", "-xml", "-ext", "-urg", "-pri", "-r")
+        return self.stream(b"<job_list", "qstat", *options)
 
     def submissions(self, jobs: str) -> Generator[bytes, None, None]:
-        return self.stream("qstat", "-j", jobs, "-xml")
+        return self.stream(b"<JB_job_number>", "qstat", "-j", jobs, "-xml")
 
     def instances(self, *resources: str) -> Generator[bytes, None, None]:
         """Every queue instance, with these resources and the jobs that hold its slots."""
         full = ("-F", ",".join(resources), "-explain", "aAcE") if resources else ("-f", "-ne")
-        return self.stream("qstat", *full, "-u", "*", "-s", "rs", "-xml")
+        return self.stream(b"<Queue-List>", "qstat", *full, "-u", "*", "-s", "rs", "-xml")
 
     def complexes(self) -> Complexes:
         known, now = self._complexes, self.clock()

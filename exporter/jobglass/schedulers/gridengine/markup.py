@@ -6,6 +6,8 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from jobglass.errors import SourceError
 
+MAX_RECORD_BYTES = 128 << 20  # an array's record holds each of its running tasks
+
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _ROOT = re.compile(rb"<(\w+)")
 
@@ -34,14 +36,21 @@ def pieces(chunks: Iterable[bytes], start: bytes, program: str, *roots: str) -> 
     one whole document with one of these roots.
     """
     head: bytes | None = None
-    rest = b""
+    held = bytearray()
     for chunk in chunks:
-        *whole, rest = (rest + chunk).split(start)
+        held += chunk
+        if len(held) > MAX_RECORD_BYTES:
+            raise SourceError(f"{program} printed a record of over {MAX_RECORD_BYTES >> 20} MiB")
+        if held.find(start, -len(chunk) - len(start)) < 0:
+            continue
+        *whole, rest = bytes(held).split(start)
+        held[:] = rest
         for piece in whole:
             if head is None:
                 head = piece
             else:
                 yield start + piece
+    rest = bytes(held)
     found = _ROOT.search(rest if head is None else head)
     root = found[1].decode() if found else None
     if root not in roots:

@@ -107,7 +107,8 @@ class GridEngine(Scheduler):
         totals = self._cell.complexes().licences
         if not totals:
             return Batch()
-        return parse_licences(self._cell.stream("qhost", "-xml", "-F", ",".join(totals)), totals)
+        reply = self._cell.stream(b"<host ", "qhost", "-xml", "-F", ",".join(totals))
+        return parse_licences(reply, totals)
 
     def accounting(self, since: int, cursor: str | None) -> AccountingPage:
         return self._accounting.page(since, cursor)

@@ -4,6 +4,8 @@ import re
 from datetime import UTC, datetime
 from functools import lru_cache
 
+from jobglass.model.times import YEAR_2000, YEAR_2100
+
 MAX_NUMBER = 1e18  # what a database's integer holds
 MAX_COUNT = 2**31 - 1
 _UNSET = frozenset({"", "-", "-/-", "NA", "N/A", "NONE", "none", "undefined", "UNDEFINED"})
@@ -63,13 +65,16 @@ def time_limit(text: str | None) -> int | None:
 
 
 def epoch(value: str | float) -> int | None:
-    """Epoch seconds from seconds, milliseconds or microseconds, which differ by their size."""
+    """Epoch seconds from seconds, milliseconds or microseconds, which differ by their size.
+
+    Unknown is 0, which qacct's text in local time turns into some hours either side of 0.
+    """
     time = number(value)
-    if time < 0:
-        raise ValueError(f"the time {time} is negative")
+    if abs(time) < 86400:
+        return None
     for scale in (1, 1_000, 1_000_000):
-        if time < 1e10 * scale:
-            return int(time // scale) or None
+        if YEAR_2000 < (whole := int(time // scale)) < YEAR_2100:
+            return whole
     raise ValueError(f"the time {time} is out of range")
 
 

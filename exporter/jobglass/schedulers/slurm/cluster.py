@@ -92,7 +92,7 @@ def priorities(commands: Commands) -> Batch[Priority]:
             priority = Priority(
                 run_id=values.digits(job.strip()),
                 queue=word(queue),
-                total=float(total),
+                total=value if 0 <= (value := float(total)) < values.MAX_PRIORITY else None,
                 age=number(age),
                 fair_share=number(share),
                 size=number(size),

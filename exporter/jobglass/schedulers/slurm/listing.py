@@ -9,11 +9,13 @@ between calls, so that an unchanged record keeps its hash. An owner who learnt i
 the text that comes after the facts, all of which is theirs to choose anyway.
 """
 
+import sys
 from collections.abc import Iterable
 from functools import lru_cache
 
 from jobglass.errors import SourceError
 from jobglass.model import ENDED_STATES, Batch, ExitReason, Job, Rejected, State
+from jobglass.schedulers.runner import too_many
 from jobglass.schedulers.slurm import framing, states, values
 from jobglass.schedulers.slurm.values import epoch, text, word
 
@@ -46,22 +48,31 @@ class Listing:
         layout = f":{self._separator.decode()},".join(":|,".join(group) for group in groups)
         return ["squeue", "-a", "-h", "-t", "all", "-O", f"{layout}:{token}"]
 
-    def read(self, chunks: Iterable[bytes], token: str) -> Batch[Job]:
+    def read(self, chunks: Iterable[bytes], token: str, limit: int = sys.maxsize) -> Batch[Job]:
         fresh: dict[int, Job] = {}
         rejected: list[Rejected] = []
+        new: list[int] = []
+        count = 0
         try:
             for records in framing.split(chunks, token.encode() + b"\n", "squeue"):
-                self._take(records, fresh, rejected)
+                if (count := count + len(records)) > limit:
+                    raise too_many("squeue", limit)
+                self._take(records, fresh, new, rejected)
         except SourceError:
+            # Only what was known goes back, or every failure could add to it.
+            for key in new:
+                fresh.pop(key, None)
             self._known |= fresh
             raise
         self._known = fresh
         return Batch(list(fresh.values()), rejected)
 
-    def _take(self, records: list[bytes], fresh: dict[int, Job], rejected: list[Rejected]) -> None:
+    def _take(
+        self, records: list[bytes], fresh: dict[int, Job], new: list[int], rejected: list[Rejected]
+    ) -> None:
         # Jobs move from one table to the other, so that the two are never both full.
         known, whole_seconds = self._known.pop, values.whole_seconds
-        pending, running = State.PENDING, State.RUNNING
+        pending, running, highest = State.PENDING, State.RUNNING, values.MAX_PRIORITY
         for record in records:
             try:
                 stable, elapsed, priority, start, end = record.rsplit(b"|", 4)
@@ -69,11 +80,12 @@ class Listing:
                 job = known(key, None)
                 if job is None:
                     job = self._parse(stable, elapsed, start, end)
+                    new.append(key)
                 if job.state is pending:
                     job.expected_start = None if start == b"N/A" else epoch(start)
                 elif job.state is running:
                     job.elapsed_seconds = whole_seconds(elapsed)
-                job.priority = float(priority)
+                job.priority = value if 0.0 <= (value := float(priority)) < highest else None
             except ValueError as error:
                 rejected.append(_reject(record, error))
             else:

@@ -129,7 +129,9 @@ class Slurm(Scheduler):
     def jobs(self) -> Batch[Job]:
         self._listing = self._listing or self._new_listing()
         token = framing.new_token()
-        return self._listing.read(self._commands.stream(self._listing.command(token)), token)
+        # It counts its own records, which spares a pass over the largest reply of all.
+        chunks = self._commands.stream(self._listing.command(token), mark=None)
+        return self._listing.read(chunks, token, self._context.cluster.max_records)
 
     def nodes(self) -> Batch[Node]:
         return cluster.nodes(self._commands)

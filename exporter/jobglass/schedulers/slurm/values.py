@@ -8,15 +8,17 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from jobglass.model.times import YEAR_2000, YEAR_2100
+
 MISSING = frozenset(
     b"|N/A|n/a|(null)|None|NONE|none|Unknown|None assigned|UNLIMITED|NOT_SET|INVALID|infinite"
     b"|Partition_Limit".split(b"|")
 )
 MAX_TEXT_BYTES = 4096
 MAX_JOB_ID_LENGTH = 64
+MAX_PRIORITY = 1e15
 
 _LARGEST = 1 << 62  # what a database column holds
-_YEAR_2000, _YEAR_2100 = 946_684_800, 4_102_444_800
 _DURATION = re.compile(rb"(?:(\d{1,6})-)?(?:(\d{1,6}):)?(\d{1,6}):(\d\d(?:\.\d+)?)")
 _SECONDS = {b"%02d:%02d" % divmod(n, 60): n for n in range(3600)}
 _SIZE = re.compile(rb"(\d{1,18}(?:\.\d+)?)([KMGTP]?)")
@@ -55,13 +57,13 @@ def count(raw: bytes) -> int | None:
 @lru_cache(maxsize=1 << 14)
 def number(raw: bytes) -> float | None:
     value = math.nan if raw in MISSING else float(raw)
-    return value if math.isfinite(value) else None
+    return value if abs(value) < _LARGEST else None
 
 
 def epoch(raw: bytes) -> int | None:
     if raw.isdigit():
         seconds = int(raw)
-        return seconds if _YEAR_2000 < seconds < _YEAR_2100 else None
+        return seconds if YEAR_2000 < seconds < YEAR_2100 else None
     if raw in MISSING:
         return None
     raise ValueError("a time is not in epoch seconds")
