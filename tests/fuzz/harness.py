@@ -70,19 +70,18 @@ class SchedulerTarget:
         return lambda: list(scheduler.read_accounting_file(io.BytesIO(data)))
 
     def check(self, data):
-        count = 0
+        self.replies = []  # the records of each call that gave any answer
         for read in self.read(data):
             try:
                 found = read()
             except SourceError as error:
-                str(error).encode()
+                assert str(error).encode()
                 continue
-            if isinstance(found, Batch):
-                found = found.records + found.rejected
-            for record in found:
+            records = found.records + found.rejected if isinstance(found, Batch) else list(found)
+            self.replies.append(records)
+            for record in records:
                 self._check_record(record)
-                count += not isinstance(record, Rejected)
-        return count
+        return sum(not isinstance(each, Rejected) for reply in self.replies for each in reply)
 
     def _check_record(self, record):
         if isinstance(record, Rejected):

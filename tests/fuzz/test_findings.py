@@ -1,0 +1,89 @@
+"""What the fuzzers found, each with the value that is right."""
+
+import pytest
+
+from jobglass.errors import JobglassError, SourceError
+from jobglass.model import Job, Rejected
+from jobglass.node import catalogue, host, procfs
+from jobglass.node.kernel import Faults
+from jobglass.schedulers.gridengine import markup
+from jobglass.schedulers.gridengine.values import timestamp
+from jobglass.settings.loader import load_settings
+from tests.fuzz.catalogue import load
+from tests.fuzz.harness import NEXT
+from tests.schedulers.gridengine.cell import line, row
+
+
+@pytest.fixture
+def read(tmp_path):
+    """The records of a target's first call, for `data` or for its first seed once changed."""
+
+    def read(name, data=None, *, change=None):
+        target = load(name, tmp_path)
+        data = change(next(iter(target.seeds()))) if change else data
+        target.check(data)
+        return target.replies[0]
+
+    return read
+
+
+@pytest.mark.parametrize("number", [b"inf", b"nan", b"-inf", b"9" * 400])
+def test_a_slurm_priority_that_is_no_number_is_unknown(read, number):
+    def change(record):
+        before, _, start, end = record.rsplit(b"|", 3)
+        return b"|".join((before, number, start, end))
+
+    (job,) = read("slurm-listing", change=change)
+    (parts,) = read("slurm-tables", b"priorities" + NEXT + b"21|short|%s|5|0|0|0|0|0|\n" % number)
+    assert (job.priority, parts.total, parts.age) == (None, None, 5)
+
+
+@pytest.mark.parametrize("text", ["Thu Jan  1 01:00:00 1970", "Wed Dec 31 19:00:00 1969"])
+def test_grid_engines_unknown_time_is_unknown_in_every_zone(text):
+    assert timestamp(text) is None
+
+
+@pytest.mark.parametrize("time", [170_000_000, 4_294_967_294, 253_402_300_800_000])
+def test_a_grid_engine_time_in_another_age_costs_its_record(read, time):
+    bad, good = read("gridengine-accounting", (line(start=time) + line(2)).encode())
+    assert isinstance(bad, Rejected) and isinstance(good, Job)
+
+
+def test_a_grid_engine_job_of_no_slots_has_unknown_cpus(read):
+    replies = ("jobs", f"<job_info>{row(slots=0)}</job_info>", "<unknown_jobs></unknown_jobs>")
+    (job,) = read("gridengine-xml", NEXT.join(map(str.encode, replies)))
+    assert job.cpus is None
+
+
+def test_grid_engine_xml_that_never_begins_a_record_is_refused(monkeypatch):
+    monkeypatch.setattr(markup, "MAX_RECORD_BYTES", 2 << 20)
+    endless = iter(lambda: b"noise\n" * 1000, None)
+    with pytest.raises(SourceError, match="qstat printed a record of over 2 MiB"):
+        list(markup.pieces(endless, b"<job_list", "qstat", "job_info"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("clusters: [{name: a, scheduler: slurm, timeout: 30d}]", "timeout must be .* at most 7d"),
+        ("clusters: [{name: a, scheduler: slurm, interval: 999w}]", "at most 7d"),
+        (f"history: {{retention: {'9' * 400}d}}", "at most a thousand years"),
+    ],
+)
+def test_a_duration_too_long_to_wait_for_is_refused(tmp_path, text, message):
+    (tmp_path / "a.yaml").write_text(text)
+    with pytest.raises(JobglassError, match=message):
+        load_settings(tmp_path / "a.yaml")
+
+
+@pytest.mark.parametrize("number", ["-1", "nan", "9" * 400])
+def test_an_impossible_number_in_proc_costs_its_file(tmp_path, number):
+    (tmp_path / "stat").write_text(f"cpu {number} 1 5 900 2 1 1 0\n")
+    (tmp_path / "loadavg").write_text(f"{number} 0.4 0.3\n")
+    (tmp_path / "meminfo").write_text("MemTotal: 1 kB\nMemAvailable: 2 kB\n")
+    faults = Faults()
+    figures = dict(host.read_host(str(tmp_path), faults))
+    assert figures == {catalogue.HOST_MEMORY: 1024, catalogue.HOST_MEMORY_USED: 0}
+    assert faults.totals["malformed"] == 2
+    with pytest.raises(ValueError):
+        procfs.parse_stat(f"7 (work) S 1 0 0 0 -1 0 0 0 0 0 {number} 0 0 0 20 0 3 0 9".encode())
