@@ -63,7 +63,10 @@ def _settled_health(subject: Subject) -> list[Row]:
     deadline = time.monotonic() + subject.timeout
     while True:
         rows = subject.rows("/health")
-        if all(row["error"] != NOT_POLLED for row in rows) or time.monotonic() > deadline:
+        waiting = {row["source"] for row in rows if row["error"] == NOT_POLLED}
+        if "history" not in waiting and not all(r["up"] for r in rows if r["source"] == "history"):
+            waiting.discard("accounting")  # it is not read while the database is down
+        if not waiting or time.monotonic() > deadline:
             return rows
         time.sleep(0.25)
 
