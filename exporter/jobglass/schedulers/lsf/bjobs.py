@@ -50,7 +50,8 @@ class Bjobs:
     def _run(self, fields: list[str], selection: Sequence[str]) -> Iterator[bytes]:
         argv = ["bjobs", "-a", "-X", "-o", " ".join(fields), "-json", *selection]
         ended, reply = process.Exit(), Framing()
-        with closing(self._commands.runner.stream(argv, ended, check=False)) as chunks:
+        chunks = self._commands.runner.stream(argv, ended, mark=b'"JOBID"', check=False)
+        with closing(chunks):
             yield from reply.split(chunks)
         said = f"{ended.stderr}\n{'' if reply.begun else reply.rest.decode(errors='replace')}"
         if not reply.begun and _NO_JOBS.search(said):

@@ -34,7 +34,7 @@ class Hosts:
         self._commands = commands
         self._hardware: dict[str, dict[str, str]] = {}
         self._gpus: dict[str, int] = {}
-        self._due = 0.0
+        self._asked = 0.0
 
     def read(self) -> Batch[Node]:
         commands = self._commands
@@ -43,8 +43,8 @@ class Hosts:
         loads = {}
         with suppress(SourceError):
             loads = by_host(commands.text("lsload", "-w"), "lsload")
-        if commands.clock() >= self._due:
-            self._due = commands.clock() + commands.settings.slow_interval
+        if abs(commands.clock() - self._asked) >= commands.settings.slow_interval:  # it may step
+            self._asked = commands.clock()
             with suppress(SourceError):
                 self._hardware = by_host(commands.text("lshosts", "-w"), "lshosts")
                 self._gpus = count_gpus(commands.text("lsload", "-gpuload", "-w"))

@@ -7,11 +7,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
+from jobglass.model.times import YEAR_2000, YEAR_2100
+
 UNSET = frozenset({"", "-"})
 UNITS = {letter: 1024**power for power, letter in enumerate("KMGTPE", 1)}
 NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,15})?"
 MAX_BYTES = 1 << 62
-YEAR_2000, YEAR_2100 = 946_684_800, 4_102_444_800
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _TIME = re.compile(r"(\w{3}) +(\d\d?) (\d\d):(\d\d)(?::(\d\d))?(?: (\d{4}))?(?: [ELX])?")
