@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from jobglass.reference import api, metrics, runbooks, settings
+from jobglass.reference import api, metrics, runbooks, schedulers, settings
 
 
 def pages() -> dict[str, str]:
@@ -12,6 +12,7 @@ def pages() -> dict[str, str]:
         "reference/openapi.json": api.openapi_text(),
         "reference/settings.md": settings.markdown(),
         "runbooks.md": runbooks.markdown(),
+        "schedulers.md": schedulers.markdown(),
     }
 
 

@@ -15,7 +15,7 @@ import urllib3
 
 from jobglass.errors import SourceError
 from jobglass.schedulers.calls import Calls
-from jobglass.schedulers.login import Login
+from jobglass.schedulers.login import Login, hide
 from jobglass.schedulers.replies import HttpError, Reply
 from jobglass.settings import ClusterSettings
 
@@ -138,7 +138,7 @@ class Client:
             raise _Unavailable(f"{reply.sender} is on standby")
         if 200 <= reply.status < 300:
             return
-        words = " ".join(self.login.hide(reply.complaint()).split())[:300]
+        words = " ".join(hide(reply.complaint(), self.login.secrets()).split())[:300]
         said = f"{reply.status}: {words}" if words else str(reply.status)
         if reply.status in _UNAVAILABLE:
             raise _Unavailable(f"{reply.sender} is unavailable ({said})")
@@ -171,7 +171,7 @@ class Client:
         except urllib3.exceptions.HTTPError:  # these come bare only while the body is read
             raise _Unavailable(f"{sender} sent a reply that is cut short or damaged") from None
         except (OSError, ValueError) as error:
-            cause = self.login.hide(_cause(error))
+            cause = hide(_cause(error), self.login.secrets())
             raise _Unavailable(f"{sender} cannot be reached: {cause}") from None
 
     def _transfer(

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 from base64 import b64encode
+from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from requests.auth import AuthBase, HTTPBasicAuth
@@ -15,8 +16,8 @@ from jobglass.settings.secrets import read_secret
 class Login:
     def __init__(self, cluster: ClusterSettings) -> None:
         self._cluster = cluster
-        self.has_password = bool(cluster.password_file or cluster.password_env)
-        self.proves_identity = self.has_password or cluster.auth != "basic"
+        has_password = bool(cluster.password_file or cluster.password_env)
+        self.proves_identity = has_password or cluster.auth != "basic"
 
     def _password(self) -> str:
         """Read each time, so that it can be changed without a restart."""
@@ -58,13 +59,19 @@ class Login:
             ) from None
         return HTTPBasicAuth(cluster.username.encode(), os.fsencode(self._password()))
 
-    def hide(self, text: str) -> str:
-        """A server's or a proxy's error page may quote the request."""
-        if not self.has_password:
-            return text
-        password = self._password()
-        basic = b64encode(os.fsencode(f"{self._cluster.username}:{password}")).decode()
-        return text.replace(basic, "********").replace(password, "********")
+    def secrets(self) -> tuple[str, ...]:
+        """The password, in each form that an error page might quote from the request."""
+        try:
+            password = self._password()
+        except SourceError:  # then none was sent
+            return ()
+        return b64encode(os.fsencode(f"{self._cluster.username}:{password}")).decode(), password
+
+
+def hide(text: str, secrets: Iterable[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "********")
+    return text
 
 
 def _is_private(url: str) -> bool:

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from jobglass.errors import SourceError
@@ -88,7 +90,7 @@ def test_the_audit_finds_a_deleted_job_and_a_change_with_no_time(head):
     scheduler.jobs()
     del head.jobs[16]
     head.jobs[13]["State"] = "Finishing"
-    scheduler._listing._next_audit = 0
+    time.sleep(0.1)
     jobs = listed(scheduler)
     assert "16" not in jobs and jobs["13"].native_state == "Finishing"
 
@@ -100,6 +102,15 @@ def test_a_job_that_ended_in_an_outage_is_seen_to_end_and_then_leaves(head, sche
     head.change(14, Name="renamed")
     assert listed(scheduler)["13"].state is State.COMPLETED
     assert "13" not in listed(scheduler)
+
+
+def test_a_change_dated_in_the_future_hides_no_other(head, scheduler):
+    head.change(16, ChangeTime=NOW + 86400)
+    scheduler.jobs()
+    cursor = scheduler.accounting(NOW - 3600, None).cursor
+    head.change(13, State="Finished", EndTime=NOW)
+    assert listed(scheduler)["13"].ended
+    assert [job.job_id for job in scheduler.accounting(NOW - 3600, cursor).records] == ["13"]
 
 
 def test_an_unreadable_job_stays_so_until_it_changes(head, scheduler):

@@ -14,7 +14,7 @@ PAGE_JOBS = 5000
 OVERLAP_SECONDS = 120
 
 
-def next_page(api: Api, reader: Reader, since: int, cursor: str | None) -> AccountingPage:
+def next_page(api: Api, reader: Reader, since: int, cursor: str | None, now: int) -> AccountingPage:
     """The filter has no upper bound, so a page is the start of a list in order of change."""
     reached = since if cursor is None else int(cursor)
 
@@ -33,6 +33,8 @@ def next_page(api: Api, reader: Reader, since: int, cursor: str | None) -> Accou
     rows, whole = api.rows("/jobs", JOB, query, enough)
     batch = read_each(rows, reader.read, "job", id_in)
     reached = max([reached, *(record.changed for record in batch.records)])
+    if whole:  # one time in the future must not hide every change until then
+        reached = min(reached, now)
     ended = {record.job.attempt: record.job for record in batch.records if record.job.ended}
     return AccountingPage(
         list(ended.values()), batch.rejected, cursor=str(reached), reached=reached, more=not whole

@@ -1,6 +1,6 @@
 """Keeps the active jobs by asking for what has changed.
 
-Times of change are compared only with one another, so the two hosts' clocks need not agree.
+It asks from the newest change that it has seen, so the two hosts' clocks need not agree.
 """
 
 import math
@@ -70,6 +70,7 @@ class Listing:
             if not entry.shown.ended or entry.record.changed >= keep_from
         }
         # A job on an early page may have changed while the later ones were read.
+        newest = min(newest, int(self._context.clock()))  # the head node's clock may step back
         self._since = max(0, newest - OVERLAP_SECONDS - int(time.monotonic() - began))
         self._count_tasks()
 

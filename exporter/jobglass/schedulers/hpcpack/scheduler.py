@@ -42,7 +42,7 @@ class HpcPack(Scheduler):
     actions = control.ACTIONS
 
     def __init__(self, context: Context) -> None:
-        self._settings = context.cluster
+        self._settings, self._clock = context.cluster, context.clock
         self._api = Api(context)
         self._accounts = Accounts(context.cluster)
         self._listing = Listing(context, self._api, self._accounts)
@@ -102,7 +102,7 @@ class HpcPack(Scheduler):
         )
 
     def accounting(self, since: int, cursor: str | None) -> AccountingPage:
-        return accounting.next_page(self._api, self._reader(), since, cursor)
+        return accounting.next_page(self._api, self._reader(), since, cursor, int(self._clock()))
 
     def lookup(self, jobs: Sequence[Job]) -> Batch[Job]:
         found: Batch[Job] = Batch()

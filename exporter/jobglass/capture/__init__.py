@@ -1,0 +1,1 @@
+"""Saves what a scheduler replies, with what is private replaced, for a bug report."""
