@@ -63,7 +63,7 @@ def test_yaml_guesses_no_types(load):
     assert settings.clusters[0].env == {"A": "12:30", "B": "on", "C": ""}
 
 
-def test_an_empty_file_or_section_means_the_defaults(load):
+def test_a_file_of_comments_or_an_empty_section_means_the_defaults(load):
     assert load("# nothing yet\n") == load("access:\nclusters:\ndata_dir:\n") == Settings()
 
 
@@ -107,6 +107,14 @@ def test_anchors_share_settings(load):
         ("data_dir: !!python/name:os.system", "jobglass.yaml"),
         ("listen: a:1\n---\nlisten: a:2", "another document"),
         ("currency: €".encode("cp1252"), "not plain UTF-8"),
+        (" \n", "is empty"),
+        (f"```yaml\n{CLEAN}```\n", "line 1: a backquote"),
+        (CLEAN.replace("listen: ", "listen:\xa0"), "line 1: a no-break space"),
+        (CLEAN.replace("    region", "\xa0\xa0\xa0\xa0region"), "line 7: a no-break space"),
+        ("access:\n\xa0\xa0control: true", "a no-break space"),
+        ("access:\n  admins:\n    - grace\n      - ada", "line 3: access.admins[0]: runs on"),
+        ("access: {admins: [grace ada]}", "put commas between them"),
+        ("data_dir: $HOME/jobglass", "variables are not expanded"),
         ("x" * (2 << 20), "larger than 1 MiB"),
         ("access: &a {<<: *a}", "nested too deeply"),
     ],

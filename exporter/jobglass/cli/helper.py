@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
+from jobglass.cli.options import settings_from
 from jobglass.errors import JobglassError
 from jobglass.files import install as installer
 from jobglass.files.helper import policy_path
 from jobglass.schedulers.protocol import Context
 from jobglass.schedulers.registry import make_scheduler
 from jobglass.settings import Settings
-from jobglass.settings.loader import data_dir, load_settings
+from jobglass.settings.loader import data_dir
 
 _PATH = click.Path(dir_okay=False, path_type=Path)
 
@@ -52,7 +53,7 @@ def helper(
     sudoers: Path,
 ) -> None:
     """Print or install the helper that acts with a job owner's rights."""
-    settings = load_settings(config)
+    settings = settings_from(config)
     path = Path(settings.access.helper or installer.DEFAULT_PATH)
     policy = installer.policy(_rules(settings), min_uid, never)
     rule = installer.sudoers(account, path)

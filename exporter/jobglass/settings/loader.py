@@ -32,6 +32,8 @@ def load_settings(path: str | Path) -> Settings:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise JobglassError(f"{path}: larger than 1 MiB, so not a settings file")
+        if not content.strip():  # as a failed save leaves it; the defaults would drop its limits
+            raise JobglassError(f"{path} is empty; write one with `jobglass init --force`")
         root = yaml.compose(content, yaml.SafeLoader)
         if root is None:
             return Settings()
@@ -66,7 +68,14 @@ def public_url(settings: Settings) -> str:
 
 def _syntax_message(path: Path, error: yaml.MarkedYAMLError) -> str:
     problem = error.problem or "not YAML"
-    if "'\\t'" in problem:
+    mark = error.problem_mark
+    # The parser stumbles only some lines after such a space, which nobody can see.
+    if unseen := re.search("^[^#\n]*?(^|[:-]) *\xa0", (mark and mark.buffer) or "", re.MULTILINE):
+        line = unseen.string.count("\n", 0, unseen.end()) + 1
+        return f"{path}, line {line}: a no-break space, as from a web page; type a plain one"
+    if "'`'" in problem:
+        problem = "a backquote; remove the ``` lines that came with a copied example"
+    elif "'\\t'" in problem:
         problem = "a tab; YAML is indented and separated with spaces"
     elif "'@'" in problem:
         problem = 'a value that starts with @ needs quotes, as in "@group"'
@@ -74,7 +83,6 @@ def _syntax_message(path: Path, error: yaml.MarkedYAMLError) -> str:
         problem += "; put a value with a backslash in single quotes"
     elif "block end" in problem or "mapping values" in problem:
         problem += "; check the indentation, and that a space follows each colon"
-    mark = error.problem_mark
     return f"{path}, line {mark.line + 1}: {problem}" if mark else f"{path}: {problem}"
 
 
@@ -106,6 +114,8 @@ class _Reader:
             return self._list(node, kind.item_type, key)
         if not isinstance(node, yaml.ScalarNode):
             self.fail(node, key, "expected a single value")
+        if not node.style and node.end_mark.line > node.start_mark.line:  # YAML would join them
+            self.fail(node, key, "runs on into the next line; check its indentation, or a comma")
         try:
             return self._scalar(node, kind)
         except ValueError as error:
@@ -204,6 +214,8 @@ class _Reader:
             except (KeyError, ValueError, OSError):
                 raise ValueError("a time zone such as Europe/Berlin") from None
         elif mark == "path":
+            if re.search(r"\$[{A-Za-z_]", text):
+                raise ValueError("a path written out, since variables are not expanded")
             try:
                 return str(self._path.absolute().parent / Path(text).expanduser())
             except RuntimeError:
@@ -223,6 +235,8 @@ def _number(text: str, kind: inspect.IntType | inspect.FloatType, expected: str)
 
 
 def _unknown_key(name: str, known: list[str]) -> str:
+    if "\xa0" in name:
+        return "holds a no-break space, as from a web page; type a plain one"
     if ":" in name:
         return "not a setting; a space must follow the colon"
     if name in ("token", "password"):

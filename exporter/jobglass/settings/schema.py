@@ -6,7 +6,16 @@ from msgspec import Struct, field
 
 from jobglass.settings.alerts import AlertSettings
 from jobglass.settings.cluster import ClusterSettings
-from jobglass.settings.values import Address, Amount, Count, Duration, FilePath, Fraction, Url
+from jobglass.settings.values import (
+    Address,
+    Amount,
+    Count,
+    Duration,
+    FilePath,
+    Fraction,
+    Member,
+    Url,
+)
 
 
 class LoginSettings(Struct, frozen=True, kw_only=True):
@@ -24,11 +33,11 @@ class LoginSettings(Struct, frozen=True, kw_only=True):
 class AccessSettings(Struct, frozen=True, kw_only=True):
     """Who sees and does what. A role lists cluster users, or Unix groups as `"@group"`."""
 
-    admins: tuple[str, ...] = ()
+    admins: tuple[Member, ...] = ()
     """Read everything, daemon logs too, and control any job."""
-    support: tuple[str, ...] = ()
+    support: tuple[Member, ...] = ()
     """Read every job's private data."""
-    project_leads: dict[str, tuple[str, ...]] = {}
+    project_leads: dict[str, tuple[Member, ...]] = {}
     """For each project, who reads its jobs' private data."""
     logins: LoginSettings = field(default_factory=LoginSettings)
     own_jobs_only: bool = False

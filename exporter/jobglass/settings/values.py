@@ -46,6 +46,7 @@ Name = Annotated[str, _matching(r"[A-Za-z0-9][\w.-]{0,62}", "a name of letters, 
 Url = Annotated[
     str, _matching(r"https?://[^\s/@?#]+(/[^\s?#]*)?", "an http(s) address without a password")
 ]
+Member = Annotated[str, _matching(r"@.+|[^\s,;]+", "one user or @group; put commas between them")]
 Fraction = Annotated[float, Meta(ge=0, le=1, extra={"expected": "a number from 0 to 1"})]
 Amount = Annotated[float, Meta(ge=0, le=1e15, extra={"expected": "a number, 0 or more"})]
 Count = Annotated[int, Meta(ge=0, extra={"expected": "a whole number, 0 or more"})]
