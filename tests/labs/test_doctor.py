@@ -57,7 +57,13 @@ class Chain:
         self.server.argv = [PYTHON, "-m", "jobglass", "serve", "--config", self.config]
         env = {"PATH": os.defpath, "PYTHONPATH": os.pathsep.join(filter(None, sys.path[1:]))}
         group = pwd.getpwnam(ACCOUNT).pw_gid
-        self.server.options = dict(env=env, user=ACCOUNT, group=group, extra_groups=[], cwd="/")
+        self.server.options = {
+            "env": env,
+            "cwd": "/",
+            "user": ACCOUNT,
+            "group": group,
+            "extra_groups": [],
+        }
         jobs = yaml.safe_load(textwrap.dedent(re.search(r"  - job_name.*?\n\n", printed, re.S)[0]))
         jobs = [job | {"job_name": f"{i}", "scrape_interval": "1s"} for i, job in enumerate(jobs)]
         self.prometheus = Prometheus(folder / "prometheus", jobs=jobs, port=port)

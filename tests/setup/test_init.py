@@ -120,7 +120,7 @@ def test_any_value_reads_back_as_it_was_given(tmp_path, first, second):
         public_url="http://head:9750",
         listen="[::]:9750",
         data_dir=tmp_path / f"x{first}",
-        admins=(first, second),
+        admins=(f"@{first}", f"@{second}"),
         logins=LoginSettings(users={second: first}),
     )
     (tmp_path / "s.yaml").write_text(settings_text(answers))

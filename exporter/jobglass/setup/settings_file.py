@@ -50,7 +50,7 @@ def settings_text(answers: Answers) -> str:
     {_line("usage_budget", cluster.usage_budget, "50")}"""
     return f"""\
 # The settings of jobglass. Restart the server after a change, then run `jobglass doctor`.
-# Paths are relative to this file. docs/settings.md lists every setting.
+# Paths are relative to this file. docs/reference/settings.md lists every setting.
 
 listen: {_flow(answers.listen)}
 # The address that Grafana and browsers reach, with any sub-path.
