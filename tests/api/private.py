@@ -8,6 +8,7 @@ import zipfile
 
 from msgspec.structs import replace
 
+from jobglass.collect.agents import Agents
 from jobglass.errors import SourceError
 from jobglass.files.logs import read_page
 from jobglass.model import (
@@ -91,7 +92,7 @@ class PrivateScheduler(FakeScheduler):
         return f"Job {job.job_id} obeyed. PLANTED-outcome"
 
 
-class FakeAgents:
+class FakeAgents(Agents):
     """Only n1 answers."""
 
     def processes(self, node, run_id):
@@ -141,7 +142,7 @@ def private_site(folder, jobs=None, *, kind=PrivateScheduler, access=None, **set
         agents=AgentSettings(token_file="unused"),
         **{"grafana_url": "https://grafana.example.org/g"} | settings,
     )
-    local.site.agents = FakeAgents()
+    local.site.agents = FakeAgents(local.site.settings.agents)
     local.scheduler, local.work, local.now = scheduler, work, now
     return local
 

@@ -156,3 +156,31 @@ def test_a_failure_is_shown_and_recorded(local, error, outcome):
 def test_nothing_is_done_that_cannot_be_recorded(local):
     (local.site.data_dir / "audit.db").write_text("not a database" * 100)
     assert (post(local, link(local, "actions")).status_code, local.scheduler.done) == (503, [])
+
+
+@pytest.mark.parametrize(
+    ("now", "done"), [("5-9", True), ("9", True), ("2-9", False), ("20-29", False)]
+)
+@pytest.mark.parametrize("opened", ["4", "4_[3-9]"])
+def test_what_is_left_of_a_confirmed_range_is_acted_on_and_no_more(tmp_path, opened, now, done):
+    def waiting(indexes):
+        fields = {"array_id": "4", "array_index": indexes, "attempt": "4.1"}
+        return make_job(f"4_[{indexes}]", "pending", **fields)
+
+    local = private_site(tmp_path, [waiting("3-9")])
+    url = link(local, "actions", job_id=opened)
+    form = {"action": "cancel", "job": job_keys(local.client.get(url).text)["4_[3-9]"]}
+    local.scheduler.listed = [waiting(now)]
+    local.site.poll()
+    local.client.post(url, data=form)
+    assert local.scheduler.done == [(f"4_[{now}]", "cancel", None, "ada")] * done
+    assert outcomes(local) == [(f"4_[{now}]", "done") if done else ("4_[3-9]", "refused")]
+    assert ("were left alone" in local.rows("/audit", "ada")[0]["message"]) == done
+
+
+def test_a_range_of_many_scattered_tasks_can_be_acted_on(tmp_path):
+    fields = {"array_id": "4", "array_index": ",".join(str(n * n) for n in range(5000))}
+    local = private_site(tmp_path, [make_job("4_[0,1,...]", "pending", **fields)])
+    url = link(local, "actions", job_id="4")
+    (job,) = job_keys(local.client.get(url).text).values()
+    assert "Cancel: done" in local.client.post(url, data={"action": "cancel", "job": job}).text

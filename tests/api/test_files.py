@@ -98,3 +98,16 @@ def test_downloads_are_bounded_and_give_their_place_back(local, monkeypatch):
     for reply in held:
         reply.close()
     assert local.client.get(url, buffered=True).status_code == 200
+
+
+@pytest.mark.parametrize("name", [" lead", "trail ", "a%20b", "a,b"])
+def test_a_folder_with_an_odd_name_opens_from_its_row(local, name):
+    def row(wanted, path):
+        return next(r for r in local.rows("/job/files", "ada", **at(path)) if r["name"] == wanted)
+
+    def at(path):
+        return {"job_id": "1", "path": path}
+
+    (local.work / name / "inner").mkdir(parents=True)
+    there = row(name, "")["folder"]
+    assert row("..", row("inner", there)["folder"])["folder"] == there

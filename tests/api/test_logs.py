@@ -7,6 +7,7 @@ from jobglass.api.joblogs import LogText
 from jobglass.files.logs import LogPage
 from jobglass.schedulers.protocol import Ability
 from tests.api.private import PrivateScheduler, link, private_site, unzip
+from tests.support import NOW, make_job
 
 
 @pytest.fixture
@@ -39,6 +40,9 @@ def test_a_log_opens_at_its_end_and_pages_back(local):
     [
         (None, {"job_id": "2"}, "has not started"),
         (None, {"job_id": "99"}, "no job 99"),
+        (None, {"job_id": "--all"}, "not a job id"),
+        (None, {"job_id": "1 2"}, "not a job id"),
+        (os.unlink, {"job_id": "3"}, "was never written"),
         (None, {"viewer": "bob"}, "Only the job's owner"),
         (None, {"q": "absent"}, "No line holds"),
         (None, {"page": 9}, "before the start"),
@@ -57,9 +61,34 @@ def test_an_expected_failure_is_one_row_that_explains(local, change, params, wor
     assert words in body
 
 
-@pytest.mark.parametrize("params", [{"job_id": "--all"}, {"job_id": "1 2"}, {"stream": "../x"}])
-def test_a_malformed_request_is_refused(local, params):
-    assert local.get("/job/log", "ada", **{"job_id": "1"} | params).status_code == 400
+def test_a_malformed_request_is_refused(local):
+    assert local.get("/job/log", "ada", job_id="1", stream="../x").status_code == 400
+
+
+def test_an_earlier_attempt_says_that_a_later_one_may_have_written_its_log(tmp_path):
+    def attempt(job_id, number, state, start):
+        ran = {"start_time": start} | ({"end_time": start + 5} if state == "requeued" else {})
+        return make_job(job_id, state, attempt=f"{job_id}.{number}", **ran)
+
+    jobs = [attempt("1", 1, "requeued", NOW - 90), attempt("1", 2, "running", NOW - 50)]
+    jobs += [attempt("2", 1, "requeued", NOW - 90), attempt("2", 2, "pending", None)]
+    local, log = private_site(tmp_path, jobs), ["start", "PLANTED-stdout", "end"]
+    note, *lines = bodies(local, attempt="1.1")
+    assert "has run again since this attempt" in note and lines == log
+    assert bodies(local) == bodies(local, job_id="2", attempt="2.1") == log
+    assert "Choose an earlier attempt" in bodies(local, job_id="2")[0]
+
+
+def test_an_array_offers_no_one_tasks_logs_as_its_own(tmp_path):
+    local = private_site(tmp_path, [make_job("4_2", array_id="4", array_index="2")])
+    kinds = [row["kind"] for row in local.rows("/job/links", "ada", job_id="4")]
+    assert kinds == ["actions", "script", "pick", "results_zip"]
+
+
+def test_pages_do_not_promise_more_beyond_an_endless_line():
+    text = LogText()
+    text.add(LogPage([], 10 << 30, 7 << 30, False))
+    assert not text.older and "past a line of over 128 MiB" in text.warnings[0]
 
 
 def test_a_search_that_was_cut_short_says_how_far_it_came():

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from jobglass.api.endpoint import ENDPOINTS, PREFIX, Call
 from jobglass.api.links import Kind, Links
+from jobglass.settings import MetricsSettings
 from tests.api.private import PLANTS, job_keys, link, planted_jobs, private_site, unzip
 from tests.support import TOKEN
 
@@ -126,7 +127,9 @@ def test_a_genuine_link_gives_only_what_its_viewer_may_have(local, viewer):
 
 
 def test_with_own_jobs_only_a_stranger_cannot_tell_that_the_job_exists(tmp_path):
-    jobs = [replace(job, name="PLANTED-job-name") for job in planted_jobs()]
-    local = private_site(tmp_path, jobs, access={"own_jobs_only": True})
+    jobs = [replace(job, name="PLANTED-job-name", user="PLANTED-user") for job in planted_jobs()]
+    # Or /metrics would name the user.
+    metrics = MetricsSettings(user_label=False)
+    local = private_site(tmp_path, jobs, access={"own_jobs_only": True}, metrics=metrics)
     assert walk(local, "bob", AS_GRAFANA) == {}
     assert local.rows("/jobs", "lead")[0]["name"] == "PLANTED-job-name"

@@ -127,3 +127,30 @@ def test_one_user_cannot_take_every_slot(monkeypatch):
             pass
     with slots.hold("ada"):
         pass
+
+
+def test_a_log_is_sought_at_its_other_path_if_the_first_is_missing_or_a_folder(tmp_path):
+    def log(first, other):
+        return files(tmp_path, getpass.getuser(), first, stdout_else=str(tmp_path / other))
+
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/a.o1").write_text("inside\n")
+    (tmp_path / "plain").write_text("plain\n")
+    assert log("logs", "logs/a.o1").log("stdout").lines[0].text == "inside"
+    assert content(log("absent", "logs/a.o1").download_log("stdout")) == b"inside\n"
+    assert log("plain", "logs/a.o1").log("stdout").lines[0].text == "plain"
+    with pytest.raises(FileRefused, match="/absent does not exist"):
+        log("absent", "logs/a.o2").log("stdout")
+    with pytest.raises(FileRefused, match=r"logs/a\.o2 does not exist"):
+        log("logs", "logs/a.o2").log("stdout")
+
+
+def test_no_two_members_of_a_zip_share_a_name(tmp_path):
+    names = ["a\\b", "a_b", os.fsdecode(b"x\xe8"), os.fsdecode(b"x\xe9"), "jobglass-left-out.txt"]
+    for number, name in enumerate(names):
+        (tmp_path / name).write_text(str(number))
+    (tmp_path / "link").symlink_to("a_b")
+    zipped = content(files(tmp_path, getpass.getuser()).zip([""], hidden=False))
+    archive = zipfile.ZipFile(io.BytesIO(zipped))
+    found = sorted(archive.read(name).decode() for name in set(archive.namelist()))
+    assert found == [*"01234", "link is a symbolic link, which is not followed.\n"]

@@ -1,4 +1,4 @@
-"""Files and job control on real Slurm, with an unprivileged server and the helper under sudo."""
+"""Files and job control on real schedulers, with an unprivileged server and the helper."""
 
 import os
 import pwd
@@ -33,36 +33,42 @@ timeout 2 sh -c 'while :; do :; done'
 while :; do sleep 1; done"""
 
 
-@pytest.fixture(scope="module")
-def server(slurm_lab):
+def open_folder(stack):
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
+    folder.chmod(0o755)
+    return folder
+
+
+def start_with_helper(stack, folder, **settings):
     need("sudo")
     need(PYTHON, "python3")
     account = pwd.getpwnam(ACCOUNT)
+    settings["access"] = {"admins": ["labadmin"], "control": True, "helper": str(folder / "helper")}
+    env = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path[1:])), "HOME": str(folder)}
+    server = Server(folder, settings, env=env, user=ACCOUNT, group=account.pw_gid, cwd="/")
+    server.options["extra_groups"] = []
+    server.argv[0] = PYTHON
+    server.data_dir.mkdir()
+    os.chown(server.data_dir, account.pw_uid, account.pw_gid)
+    rule = Path(f"/etc/sudoers.d/jobglass-test-{folder.name}")
+    stack.callback(rule.unlink, missing_ok=True)
+    install = ["helper", "--install", "--config", server.config, "--account", ACCOUNT]
+    install += ["--python", PYTHON, "--sudoers", rule]
+    subprocess.run([sys.executable, "-m", "jobglass", *install], check=True)
+    return stack.enter_context(server)
+
+
+@pytest.fixture(scope="module")
+def server(slurm_lab):
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
-        folder.chmod(0o755)
+        folder = open_folder(stack)
         (folder / "agent-token").write_text("agent-token\n")
         agent = stack.enter_context(start_agent(slurm_lab, folder))
         cluster = {"name": "lab", "scheduler": "slurm", "interval": "1s", "usage_budget": 20}
         cluster["env"] = {"SLURM_CONF": slurm_lab.env["SLURM_CONF"]}
         addresses = {"n1": agent.address, "n2": f"127.0.0.1:{free_port()}"}
-        settings = {
-            "access": {"admins": ["labadmin"], "control": True, "helper": str(folder / "helper")},
-            "agents": {"token_file": "agent-token", "addresses": addresses},
-            "clusters": [cluster],
-        }
-        env = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path[1:])), "HOME": str(folder)}
-        server = Server(folder, settings, env=env, user=ACCOUNT, group=account.pw_gid, cwd="/")
-        server.options["extra_groups"] = []
-        server.argv[0] = PYTHON
-        server.data_dir.mkdir()
-        os.chown(server.data_dir, account.pw_uid, account.pw_gid)
-        rule = Path(f"/etc/sudoers.d/jobglass-test-{os.getpid()}")
-        stack.callback(rule.unlink, missing_ok=True)
-        install = ["helper", "--install", "--config", server.config, "--account", ACCOUNT]
-        install += ["--python", PYTHON, "--sudoers", rule]
-        subprocess.run([sys.executable, "-m", "jobglass", *install], check=True)
-        yield stack.enter_context(server)
+        agents = {"token_file": "agent-token", "addresses": addresses}
+        yield start_with_helper(stack, folder, agents=agents, clusters=[cluster])
 
 
 def start_agent(lab, folder):
@@ -229,3 +235,22 @@ def test_the_rule_and_the_policy_allow_nothing_more(server, user, argv):
     )
     assert done.returncode != 0
     assert ("sudo:" if user == "root" else "jobglass helper:") in done.stderr
+
+
+def test_the_helper_serves_grid_engine_too(gridengine_lab):
+    cell, owner = gridengine_lab, "geuser1"
+    with ExitStack() as stack:
+        closed = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=cell.home(owner))))
+        (closed / "logs").mkdir()
+        for folder in (closed, closed / "logs"):
+            os.chown(folder, pwd.getpwnam(owner).pw_uid, -1)
+        server = start_with_helper(
+            stack, open_folder(stack), clusters=[cell.cluster(interval="1s")]
+        )
+        # Only the owner can see that this is a folder.
+        job = cell.submit("echo begun; sleep 300", "-h", "-o", closed / "logs", "-j", "y")
+        stack.callback(cell.run, "qdel", job, check=False)
+        act(server, job, "release", owner)
+        wait_for(lambda: log(server, job, owner) == ["begun"], what="its log")
+        for action in ("suspend", "resume", "cancel"):
+            act(server, job, action, owner)

@@ -13,6 +13,7 @@ from jobglass.api.audit import Audit, Record
 from jobglass.api.endpoint import Call
 from jobglass.api.filters import FilterQuery, job_filter, job_sort
 from jobglass.api.links import Link
+from jobglass.collect.lookup import holds
 from jobglass.errors import JobglassError
 from jobglass.files.owner import printable
 from jobglass.model import Action, Job
@@ -34,10 +35,18 @@ class Key(NamedTuple):
     cluster: str
     job_id: str
     attempt: str
+    indexes: str = ""  # of an array's tasks
 
 
 def key_of(job: Job) -> Key:
-    return Key(job.cluster, job.job_id, job.attempt)
+    return Key(job.cluster, job.job_id, job.attempt, job.array_index or "")
+
+
+def _same(key: Key, job: Job | None) -> Job | None:
+    """The id of a pending range changes as its tasks start. What is left was confirmed too."""
+    if job is None or job.job_id == key.job_id:
+        return job
+    return job if job.array_index and holds(key.indexes, job.array_index) else None
 
 
 def offered(call: Call, job: Job) -> frozenset[Action]:
@@ -84,28 +93,31 @@ def act(
 ) -> list[Record] | None:
     """Acts on each job that still allows it. None, and nothing done, if the link was used."""
     viewer, audit, now = call.viewer, Audit(call.site.data_dir), int(call.site.clock())
-    found = {key_of(job): job for job in jobs_of(call, link)}
-    jobs = [found.get(key) for key in keys]
-    records = [
-        Record(now, viewer.login, viewer.user, *key, job.user if job else None, action, argument)
-        for key, job in zip(keys, jobs, strict=True)
-    ]
+    found = {(job.cluster, job.attempt): job for job in jobs_of(call, link)}
+    keys = list({(key.cluster, key.attempt): key for key in keys}.values())
+    jobs = [_same(key, found.get((key.cluster, key.attempt))) for key in keys]
+    who, records = (now, viewer.login, viewer.user), []
+    for key, job in zip(keys, jobs, strict=True):
+        job_id, owner = (job.job_id, job.user) if job else (key.job_id, None)
+        records.append(Record(*who, key.cluster, job_id, key.attempt, owner, action, argument))
     numbers = audit.begin(link.once, records)
     if numbers is None:
         return None
     deadline = time.monotonic() + BATCH_SECONDS
 
-    def one(number: int, record: Record, job: Job | None) -> Record:
+    def one(number: int, record: Record, key: Key, job: Job | None) -> Record:
         if time.monotonic() > deadline:
             outcome, message = "refused", f"Not tried: the list took over {BATCH_SECONDS} s."
         else:
             outcome, message = _attempt(call, job, action, argument)
+        if outcome == "done" and record.job_id != key.job_id:
+            message += f" Some tasks of {key.job_id} had started, and were left alone."
         record = record._replace(outcome=outcome, message=printable(message))
         audit.finish(number, record)
         return record
 
     with ThreadPoolExecutor(AT_ONCE) as pool:
-        records = list(pool.map(one, numbers, records, jobs))
+        records = list(pool.map(one, numbers, records, keys, jobs))
     for name in {job.cluster for job in jobs if job}:
         call.site.clusters[name].refresh()
     return records

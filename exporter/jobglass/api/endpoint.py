@@ -20,6 +20,7 @@ from jobglass.errors import JobglassError
 from jobglass.model import Job
 
 PREFIX = "/api/v1"
+PRIVATE = "Only the job's owner, its project's leads and support staff see this."
 
 Row = TypeVar("Row")
 Query = TypeVar("Query", bound=Struct)
@@ -76,7 +77,7 @@ class Call:
         if not query.job_id:
             raise Explained("Enter a job id, or open a job from the queue.")
         if not re.fullmatch(r"\w[\w.,:%+\[\]-]{0,1023}", query.job_id):
-            raise BadRequest("job_id: not a job id")
+            raise Explained("That is not a job id. Enter one, or open a job from the queue.")
         attempt = None if query.attempt == "*" else query.attempt
         clusters = self.site.among(names(query.cluster))
         found = (self.site.find(cluster.name, query.job_id, attempt) for cluster in clusters)
@@ -89,8 +90,17 @@ class Call:
             where = " and ".join(job.cluster for job in jobs)
             raise Explained(f"There is a job {query.job_id} on {where}. Choose one cluster.")
         if private and not self.viewer.may_read(jobs[0]):
-            raise Denied("Only the job's owner, its project's leads and support staff see this.")
+            raise Denied(PRIVATE)
         return jobs[0]
+
+    def daemons_of(self, cluster: str) -> Cluster:
+        """The one cluster that the text names, if the viewer may read its daemons' logs."""
+        if not self.viewer.admin:
+            raise Denied("Only admins see the daemons' logs.")
+        clusters = self.site.among(names(cluster))
+        if len(clusters) != 1:
+            raise Explained("Choose one cluster.")
+        return clusters[0]
 
     def cluster_of(self, job: Job) -> Cluster:
         return self.site.clusters[job.cluster]

@@ -1,7 +1,7 @@
 """Finds a job's script, logs and files, wherever they are. Callers check the viewer's rights."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from jobglass.api.endpoint import Explained
 from jobglass.collect.cluster import Cluster
 from jobglass.collect.site import Site
 from jobglass.errors import JobglassError, NotOffered
-from jobglass.files.logs import MAX_PAGE_LINES, PAGE_LINES, LogPage, read_page
+from jobglass.files.logs import LONGEST_LINE_BYTES, MAX_PAGE_LINES, PAGE_LINES, LogPage, read_page
 from jobglass.files.owner import FileRefused, OwnerFiles, daemon_files
 from jobglass.model import Job, Node, State
 from jobglass.model.hosts import expand_hosts
@@ -45,13 +45,19 @@ class LogText:
         """`label` starts each line, where those of several sources share a panel."""
         prefix = f"{label}: " if label else ""
         self.lines += [LogLine(node, line.offset, prefix + line.text) for line in page.lines]
-        self.older |= page.older is not None and not page.cut_short
         if page.cut_short:
             done = page.size - (page.older or 0)
             self.warnings.append(
                 f"{prefix}The search was cut short by its time limit, after the last "
                 f"{done >> 20:,} of {page.size >> 20:,} MiB. Download the log to search all of it."
             )
+        elif page.older is not None:
+            self.older |= bool(page.lines)
+            if not page.lines:
+                self.warnings.append(
+                    f"{prefix}Pages do not go back past a line of over "
+                    f"{LONGEST_LINE_BYTES >> 20} MiB. Search the log, or download it."
+                )
 
 
 def owner_files(site: Site, job: Job) -> OwnerFiles:
@@ -64,8 +70,13 @@ def read_script(site: Site, job: Job) -> bytes:
     cluster = site.clusters[job.cluster]
     script = cluster.ask("script", job.attempt, lambda: cluster.scheduler.script(job))
     if not script:
-        raise Explained(f"{cluster.scheduler.title} holds no script for this job.")
+        gone = " It may have dropped it when the job ended. Look among the results." * job.ended
+        raise Explained(f"{cluster.scheduler.title} holds no script for this job.{gone}")
     return script
+
+
+def has_agents(site: Site, cluster: Cluster) -> bool:
+    return Ability.AGENTS in cluster.scheduler.abilities and bool(site.settings.agents.token_file)
 
 
 def has_remote_logs(site: Site, job: Job) -> bool:
@@ -103,8 +114,11 @@ def read_log(
     except FileRefused as refusal:
         if refusal.kind != "missing":
             raise
-        hint = "It was moved or deleted" if job.ended else "It is not written yet"
-        raise Explained(f"{refusal} {hint}, or is on a disk that the server lacks.") from None
+        cause = "was never written, was moved or deleted" if job.ended else "is not written yet"
+        hint = f"The log {cause}, or is on a disk that the server lacks."
+        if job.ended and job.stdout_path is None:
+            hint += " No path is recorded for this job, so only the default one was tried."
+        raise Explained(f"{refusal} {hint}") from None
     return text
 
 
@@ -173,7 +187,7 @@ def read_node_logs(
 
     with ThreadPoolExecutor(len(asked)) as pool:
         pages = list(pool.map(ask, asked))
-    errors = _distinct(str(page) for page in pages if isinstance(page, JobglassError))
+    errors = list(dict.fromkeys(str(page) for page in pages if isinstance(page, JobglassError)))
     if not any(isinstance(page, LogPage) for page in pages):
         raise Explained(errors[0])
     for name, page in zip(asked, pages, strict=True):
@@ -183,7 +197,3 @@ def read_node_logs(
     if len(names) > len(asked):
         text.warnings.append(f"These are the first {MAX_NODES} of {len(names)} nodes. Choose one.")
     return text
-
-
-def _distinct(texts: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(texts))

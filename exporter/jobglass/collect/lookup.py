@@ -1,7 +1,9 @@
 """Finds one job by the id that a person types."""
 
 import re
+from bisect import bisect
 from itertools import chain
+from operator import attrgetter
 
 from jobglass.collect.cluster import Cluster
 from jobglass.collect.recorder import Recorder
@@ -11,6 +13,7 @@ from jobglass.model import Job, JobFilter
 
 # Every scheduler writes an array task as the array's id, a mark, and an index or a range.
 _ARRAY_TASK = re.compile(r"([0-9]+)[_.\[]\[?([0-9]{1,18})([^0-9\]].*)?\]?")
+_START = attrgetter("start")
 
 
 def attempts(cluster: Cluster, recorder: Recorder, history: History, job_id: str) -> list[Job]:
@@ -53,7 +56,7 @@ def _in_array(cluster: Cluster, recorder: Recorder, history: History, job_id: st
     if task := _ARRAY_TASK.fullmatch(job_id):
         array = _live(cluster, recorder, task[1])
         ranges = [job for job in array if not job.ended and job.start_time is None]
-        return [job for job in ranges if task[3] or _holds(job.array_index or "", int(task[2]))]
+        return [job for job in ranges if task[3] or holds(job.array_index or "", task[2])]
     tasks = [job for job in _live(cluster, recorder, job_id) if job.job_id != job_id]
     try:
         wanted = JobFilter(clusters=frozenset({cluster.name}), array_id=job_id)
@@ -62,8 +65,17 @@ def _in_array(cluster: Cluster, recorder: Recorder, history: History, job_id: st
         return tasks
 
 
-def _holds(ranges: str, index: int) -> bool:
-    for first, last, step in re.findall(r"(\d+)(?:-(\d+)(?::(\d+))?)?", ranges.partition("%")[0]):
-        if index in range(int(first), int(last or first) + 1, int(step or 1) or 1):
-            return True
-    return False
+def holds(indexes: str, others: str) -> bool:
+    """Whether indexes such as 1-9:2,12 include the others, which are of the same array."""
+    ranges = [range(-1, -1), *sorted(_ranges(indexes), key=_START)]
+    for part in _ranges(others):
+        whole = ranges[bisect(ranges, part.start, key=_START) - 1]
+        if part[0] not in whole or part[-1] not in whole:
+            return False
+    return True
+
+
+def _ranges(indexes: str) -> list[range]:
+    parts = re.findall(r"(\d{1,18})(?:-(\d{1,18})(?::(\d{1,18}))?)?", indexes.partition("%")[0])
+    found = (range(int(a), int(b or a) + 1, int(step or 1) or 1) for a, b, step in parts)
+    return [part for part in found if part]

@@ -47,6 +47,7 @@ def plan(tree: Tree, paths: list[str]) -> tuple[dict[str, int], list[str]]:
 
 def write(tree: Tree, base: str, files: dict[str, int], notes: list[str], out: BinaryIO) -> None:
     """Members are named from the folder `base`."""
+    taken = {LEFT_OUT}
     with zipfile.ZipFile(out, "w") as archive:
         for name, size in files.items():
             try:
@@ -58,7 +59,7 @@ def write(tree: Tree, base: str, files: dict[str, int], notes: list[str], out: B
             modified = time.gmtime(min(max(info.st_mtime, _ZIP_EPOCH), _ZIP_END))
             # Windows would read a backslash as a folder, and so "..\x" as a way out.
             shown = _text(name.removeprefix(f"{base}/")).replace("\\", "_")
-            member = zipfile.ZipInfo(shown, modified[:6])
+            member = zipfile.ZipInfo(_unique(shown, taken), modified[:6])
             member.file_size = size
             member.external_attr = (info.st_mode & 0o100777) << 16
             member.compress_type = zipfile.ZIP_DEFLATED if size < 64 << 20 else zipfile.ZIP_STORED
@@ -66,6 +67,15 @@ def write(tree: Tree, base: str, files: dict[str, int], notes: list[str], out: B
                 target.writelines(chunks(file, size))
         if notes:
             archive.writestr(LEFT_OUT, _text("\n".join(notes) + "\n"))
+
+
+def _unique(name: str, taken: set[str]) -> str:
+    """Two names can become one in a zip, and unpacking it would then lose a file."""
+    unique = f"{name}~{len(taken)}" if name in taken else name
+    while unique in taken:
+        unique += "~"
+    taken.add(unique)
+    return unique
 
 
 def _text(name: str) -> str:

@@ -7,19 +7,22 @@ import pwd
 import signal
 import threading
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, TypeVar
 
 from jobglass import process
 from jobglass.errors import JobglassError, NotOffered, SourceError
 from jobglass.files import helper
 from jobglass.files.logs import Line, LogPage
-from jobglass.files.reader import Entry, Refusal, split_path
+from jobglass.files.reader import NOT_THE_OWNERS, Entry, Refusal, split_path
 from jobglass.files.rights import installed_helper, local_helper
 from jobglass.model import JobFiles
 from jobglass.settings import Settings
+
+T = TypeVar("T")
 
 LINK_KEY = "link-key"  # in the data directory
 MAX_READS = 12
@@ -28,7 +31,7 @@ WAIT_SECONDS = 5.0
 
 
 class FileRefused(JobglassError):
-    """`kind` is missing, denied, invalid, too_large or busy."""
+    """`kind` is one of those of `Refusal`, or busy."""
 
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(printable(message))
@@ -101,7 +104,7 @@ class OwnerFiles:
     @property
     def one_log(self) -> bool:
         """Whether output and errors go to the same file."""
-        return self._files.stderr in (None, self._files.stdout)
+        return self._files.stderr is None or self._paths("stderr") == self._paths("stdout")
 
     def listing(
         self,
@@ -129,12 +132,11 @@ class OwnerFiles:
 
     def log(self, stream: str, **options: Any) -> LogPage:
         """A page of `stdout` or `stderr`. The options are those of `read_page`."""
-        root, path = self._log(stream)
-        return _log_page(self._ask("log", root, True, {"path": path, **options}))
+        reply = self._with_log(stream, partial(self._ask, "log"), options)
+        return LogPage(**reply)._replace(lines=[Line(*line) for line in reply["lines"]])
 
     def download_log(self, stream: str) -> Download:
-        root, path = self._log(stream)
-        return self._download("file", root, True, {"path": path})
+        return self._with_log(stream, partial(self._download, "file"), {})
 
     def _result(self, path: str) -> tuple[str, str]:
         if not self._files.directory:
@@ -142,14 +144,34 @@ class OwnerFiles:
         root, base = self._anchor(PurePosixPath(self._files.directory))
         return root, clean_path(f"{base}/{clean_path(path)}".lstrip("/"))
 
-    def _log(self, stream: str) -> tuple[str, str]:
-        path = self._files.stderr if stream == "stderr" else self._files.stdout
+    def _paths(self, stream: str) -> tuple[str | None, str | None]:
+        files = self._files
+        if stream == "stderr":
+            return files.stderr, files.stderr_else
+        return files.stdout, files.stdout_else
+
+    def _with_log(
+        self, stream: str, ask: Callable[[str, bool, Any], T], options: dict[str, Any]
+    ) -> T:
+        def at(log: PurePosixPath) -> T:
+            root, base = self._anchor(log.parent)
+            path = clean_path(f"{base}/{log.name}".lstrip("/"))
+            return ask(root, True, {"path": path, **options})
+
+        path, other = self._paths(stream)
         if not path:
             raise NotOffered(f"The scheduler names no {stream} file for this job.")
         if path == os.devnull:
             raise NotOffered(f"The job sends its {stream} to {os.devnull}.")
-        root, base = self._anchor(PurePosixPath(path).parent)
-        return root, clean_path(f"{base}/{PurePosixPath(path).name}".lstrip("/"))
+        try:
+            return at(PurePosixPath(path))
+        except FileRefused as first:
+            if other is None or first.kind not in ("missing", "folder"):
+                raise
+            try:
+                return at(PurePosixPath(other))
+            except FileRefused as second:
+                raise (first if first.kind == second.kind else second) from None
 
     def _anchor(self, folder: PurePosixPath) -> tuple[str, str]:
         """The folder up to which links are followed, and the way from there to `folder`."""
@@ -206,8 +228,9 @@ class OwnerFiles:
         if "refused" in reply:
             chunks.close()
             advice = ""
-            if only_uid is not None and "Permission denied" in reply["message"]:
-                advice = " The site can install the helper (access.helper) to read it as its owner."
+            closed = "Permission denied" in reply["message"] or NOT_THE_OWNERS in reply["message"]
+            if only_uid is not None and closed:
+                advice = " The site can install the helper (access.helper) to read it as that user."
             raise FileRefused(reply["refused"], reply["message"] + advice)
         return reply, chunks
 
@@ -216,10 +239,6 @@ def daemon_files(settings: Settings, data_dir: Path, log: str) -> OwnerFiles:
     """A daemon's log, as `stdout`. The site chose this path, so it is read as the server."""
     path = Path(log)
     return OwnerFiles(settings, data_dir, JobFiles(owner=None, root=str(path.parent), stdout=log))
-
-
-def _log_page(reply: dict[str, Any]) -> LogPage:
-    return LogPage(**reply)._replace(lines=[Line(*line) for line in reply["lines"]])
 
 
 def _converse(command: list[str], request: dict[str, Any]) -> Generator[bytes, None, None]:

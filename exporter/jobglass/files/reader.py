@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 MAX_ENTRIES = 1_000_000  # looked at in one folder
 MAX_DEPTH = 64
+NOT_THE_OWNERS = "does not belong to the job's owner"
 
 _LIST = os.O_RDONLY | os.O_DIRECTORY
 _ENTER = os.O_PATH | os.O_DIRECTORY  # works on a folder that may be entered but not listed
@@ -20,7 +21,7 @@ _TYPES = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
 
 
 class Refusal(Exception):
-    """`kind` is missing, denied, invalid or too_large."""
+    """`kind` is missing, denied, folder, invalid or too_large."""
 
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)
@@ -154,10 +155,12 @@ class Tree:
     def _check(self, info: os.stat_result, shown: str) -> None:
         if stat.S_ISLNK(info.st_mode):
             raise Refusal("denied", f"{shown} is a symbolic link, which is not followed.")
+        if stat.S_ISDIR(info.st_mode):
+            raise Refusal("folder", f"{shown} is a folder, and not a regular file.")
         if not stat.S_ISREG(info.st_mode):
             raise Refusal("denied", f"{shown} is not a regular file.")
         if self._only_uid is not None and info.st_uid != self._only_uid:
-            raise Refusal("denied", f"{shown} does not belong to the job's owner.")
+            raise Refusal("denied", f"{shown} {NOT_THE_OWNERS}.")
         if [info.st_dev, info.st_ino] in self._never:
             raise Refusal("denied", f"{shown} is one of this server's secrets.")
 

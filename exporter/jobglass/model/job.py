@@ -120,6 +120,14 @@ class Job(Struct, kw_only=True, gc=False, omit_defaults=True):
         return self.end_time is not None
 
 
+def stand_in_attempt(job_id: str, submit_time: int) -> str:
+    """The key of an imported array task whose file lacks what the real key is made from.
+
+    History takes it for the same attempt as any other of that id and submit time.
+    """
+    return f"{job_id}?{submit_time}"
+
+
 # Shown only to viewers who may read the job's files.
 PRIVATE_FIELDS = ("message", "tags", "command", "work_dir", "stdout_path", "stderr_path")
 
@@ -166,6 +174,9 @@ class JobFiles(Struct, frozen=True, kw_only=True):
     directory: str | None = None
     stdout: str | None = None
     stderr: str | None = None
+    # Where the log is if that path is missing or a folder, which only its owner may be able to see.
+    stdout_else: str | None = None
+    stderr_else: str | None = None
 
 
 class Request(Struct, frozen=True, kw_only=True):

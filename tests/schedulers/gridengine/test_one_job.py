@@ -107,8 +107,8 @@ def test_script(cell, spool):
     ("submitted", "stdout", "stderr"),
     [
         ({}, "/work/sim.o5.3", "/work/sim.e5.3"),
-        ({"merged": True, "stdout_path": "/tmp"}, "/tmp/sim.o5.3", "/tmp/sim.o5.3"),
-        ({"stdout_path": "logs/", "stderr_path": "/dev/null"}, "/work/logs/sim.o5.3", None),
+        ({"merged": True, "stdout_path": "/tmp"}, "/tmp", "/tmp"),
+        ({"stdout_path": "logs/", "stderr_path": "/dev/null"}, "/work/logs/sim.o5.3", "/dev/null"),
         ({"stdout_path": "~/$USER.$HOSTNAME.$TASK_ID"}, "/root/root.n1.3", "/work/sim.e5.3"),
     ],
 )
@@ -118,6 +118,13 @@ def test_files(submitted, stdout, stderr):
     files = paths.job_files(replace(job, stdout_path=out, stderr_path=err))
     assert (files.owner, files.directory) == ("root", "/work")
     assert (files.stdout, files.stderr) == (stdout, stderr)
+
+
+def test_a_path_that_may_be_a_folder_has_the_default_name_inside_it_too():
+    given = {"work_dir": "/work", "stdout_path": "logs", "stderr_path": "$JOB_NAME.e$JOB_ID"}
+    files = paths.job_files(make_job("5", name="sim", **given))
+    assert (files.stdout, files.stdout_else) == ("/work/logs", "/work/logs/sim.o5")
+    assert (files.stderr, files.stderr_else) == ("/work/sim.e5", None)
 
 
 def test_a_job_known_only_from_accounting_is_looked_for_at_home():

@@ -34,7 +34,7 @@ def test_the_script_of_a_reused_id_is_never_shown(farm, lsf):
     ("given", "stdout", "stderr"),
     [
         ({"stdout_path": "o.%J.%I"}, "/data/o.7.0", "/data/o.7.0"),
-        ({"stdout_path": "/dev/null", "stderr_path": "/logs/"}, None, "/logs/7.err"),
+        ({"stdout_path": "/dev/null", "stderr_path": "/logs/"}, "/dev/null", "/logs/7.err"),
         ({"stdout_path": "o", "work_dir": "$HOME/run"}, f"{HOME}/run/o", f"{HOME}/run/o"),
         ({"stdout_path": "%I", "array_id": "7", "array_index": "3"}, "/data/3", "/data/3"),
         ({"stdout_path": "o", "work_dir": "$HOME", "user": "no-such-user"}, None, None),
@@ -48,9 +48,11 @@ def test_files(lsf, given, stdout, stderr):
 
 def test_a_running_jobs_output_is_where_lsf_buffers_it(farm, lsf):
     job = make_job("7", user="daemon", work_dir=str(farm.folder), stdout_path="o")
-    assert lsf.files(job).stdout == f"{farm.folder}/o"
+    assert (lsf.files(job).stdout, lsf.files(job).stdout_else) == (f"{farm.folder}/o", None)
     farm.conf.write_text("LSB_STDOUT_DIRECT=N\n")
-    assert lsf.files(job).stdout == f"{HOME}/.lsbatch/{NOW - 4000}.7.out"
+    kept = f"{HOME}/.lsbatch/{NOW - 4000}.7.out"
+    assert (lsf.files(job).stdout, lsf.files(job).stdout_else) == (f"{farm.folder}/o", kept)
+    assert lsf.files(replace(job, stdout_path=None)).stdout == kept
 
 
 def test_log_lines_are_this_jobs_and_not_a_process_with_its_number(lsf):

@@ -86,6 +86,12 @@ def test_the_script_comes_from_the_controller_and_then_from_accounting(slurm, sc
         scheduler.script(failed)
 
 
+def test_a_script_that_slurm_withholds_is_not_said_to_be_missing(slurm, scheduler, job):
+    slurm.add("scontrol", stderr="job script retrieval failed: Invalid user id", when="batch_scr")
+    with pytest.raises(SourceError, match="can install the helper"):
+        scheduler.script(job("exit3"))
+
+
 def test_a_reused_id_does_not_give_anothers_script(slurm, scheduler, job):
     old = replace(job("idle"), submit_time=NOW - 10**7, user="ada")
     assert scheduler.script(old) is None

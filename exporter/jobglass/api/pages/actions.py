@@ -82,13 +82,14 @@ def _act(call: Call, link: Link) -> Response:
     try:
         action = Action(request.form.get("action", ""))
         ticked = request.form.getlist("job")
-        keys = list(dict.fromkeys(msgspec.json.decode(text, type=Key) for text in ticked))
+        keys = [msgspec.json.decode(text, type=Key) for text in ticked]
     except (ValueError, msgspec.DecodeError):
         raise BadRequest("Nothing was done. Go back, and choose an action.") from None
     argument = request.form.get(action) if action in control.TAKES_ARGUMENT else None
     if not 0 < len(keys) <= MAX_JOBS:
         raise BadRequest(f"Nothing was done. Go back, and tick from 1 to {MAX_JOBS} jobs.")
-    if max(len(text) for text in (*ticked, argument or "")) > 4096:
+    recorded = [text for key in keys for text in (key.cluster, key.job_id, key.attempt)]
+    if max(map(len, [*recorded, argument or ""])) > 4096:
         raise BadRequest("Nothing was done: that is not this page's form.")
     records = control.act(call, link, keys, action, argument or None)
     if records is None:

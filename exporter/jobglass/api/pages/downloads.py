@@ -9,7 +9,7 @@ from flask import Response
 from zipstream import ZipStream
 
 from jobglass.api import joblogs
-from jobglass.api.endpoint import Call, Denied
+from jobglass.api.endpoint import Call
 from jobglass.api.links import Link
 from jobglass.api.pages.send import ZIP, file_name, linked_job, send, unsized
 from jobglass.collect.cluster import Cluster
@@ -20,7 +20,6 @@ from jobglass.files.logs import MAX_PAGE_LINES
 from jobglass.files.owner import Download, printable
 from jobglass.model import Job, NodeState
 from jobglass.model.hosts import expand_hosts
-from jobglass.schedulers.protocol import Ability
 
 GATHER_SECONDS = 120  # spent waiting for the sources of one zip to begin
 STREAMS = ("stdout", "stderr")
@@ -55,37 +54,27 @@ def logs_zip(call: Call, link: Link) -> Response:
             members.append((f"{stream}.log", partial(files.download_log, stream)))
     if node is None and joblogs.manager_log(cluster):
         members.append(("head-node.log", partial(_daemon_lines, site, job, "head", None)))
-    if _has_agents(site, cluster):
+    if joblogs.has_agents(site, cluster):
         for name in joblogs.job_nodes(job, node) if node else expand_hosts(job.nodes):
             members.append((f"{name}/daemon.log", partial(_daemon_lines, site, job, "node", name)))
     return send(call, file_name(job, "-logs.zip"), lambda: unsized(_zipped(members)), ZIP)
 
 
 def daemon_log(call: Call, link: Link) -> Response:
-    cluster = _cluster(call, link)
+    cluster = call.daemons_of(link.cluster)
     name = f"{cluster.name}-{link.target or 'manager'}.log"
     return send(call, name, partial(_daemon, call.site, cluster, link.target))
 
 
 def daemon_zip(call: Call, link: Link) -> Response:
-    site, cluster = call.site, _cluster(call, link)
+    site, cluster = call.site, call.daemons_of(link.cluster)
     members: list[Member] = [("manager.log", partial(_daemon, site, cluster, ""))]
-    if _has_agents(site, cluster):
+    if joblogs.has_agents(site, cluster):
         on = [node for node in cluster.snapshot.nodes if node.state is not NodeState.POWERED_DOWN]
         # Those that may not answer come last, so that they cannot use up the others' time.
         for node in sorted(on, key=lambda node: node.state is NodeState.DOWN):
             members.append((f"nodes/{node.name}.log", partial(_daemon, site, cluster, node.name)))
     return send(call, f"{cluster.name}-logs.zip", lambda: unsized(_zipped(members)), ZIP)
-
-
-def _cluster(call: Call, link: Link) -> Cluster:
-    if not call.viewer.admin:
-        raise Denied("Only admins see the daemons' logs.")
-    return call.site.clusters[link.cluster]
-
-
-def _has_agents(site: Site, cluster: Cluster) -> bool:
-    return Ability.AGENTS in cluster.scheduler.abilities and bool(site.settings.agents.token_file)
 
 
 def _output(site: Site, job: Job, stream: str) -> Download:

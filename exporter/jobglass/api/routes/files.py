@@ -51,14 +51,20 @@ def files(call: Call, query: FilesQuery) -> Page[FileRow]:
     if not listing.total and not path:
         raise Explained("No file's name holds that text." if query.q else "There are no files.")
     links = Links(call.site)
-    rows = [FileRow("..", "folder", folder=posixpath.dirname(path))] if path else []
+    rows = [FileRow("..", "folder", folder=_typed(posixpath.dirname(path)))] if path else []
     for entry in listing.entries:
         target = posixpath.join(path, entry.name)
         row = FileRow(printable(entry.name), entry.type, None, moment(entry.modified), entry.owner)
         row.size_bytes = entry.size if entry.type == "file" else None
-        row.folder = printable(target) if entry.type == "folder" else path
+        # A folder whose name is not UTF-8 cannot be put in a variable. Its View link opens it.
+        row.folder = _typed(target if entry.type == "folder" and row.name == entry.name else path)
         if kinds := _LINKS.get(entry.type):
             row.view_url, row.download_url = (links.url(call, k, job, target=target) for k in kinds)
         rows.append(row)
     warning = None if listing.complete else f"Only {MAX_ENTRIES:,} of its names were looked at."
     return Page(rows, listing.total, warning=warning)
+
+
+def _typed(path: str) -> str:
+    """In a form that survives being a parameter, whose outer spaces are dropped."""
+    return path if path == path.strip() else f"./{path}/"

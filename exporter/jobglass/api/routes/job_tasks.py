@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from jobglass.api import onejob
 from jobglass.api.endpoint import (
+    PRIVATE,
     Call,
     Explained,
     JobQuery,
@@ -106,7 +107,7 @@ def task(call: Call, query: TaskQuery) -> Page[FactRow]:
     if call.viewer.may_read(job):
         nothing = "The scheduler has no such record of this task."
     else:
-        nothing = "Only the job's owner, its project's leads and support staff see this."
+        nothing = PRIVATE
     try:
         more = detail_rows(call, job, _details(call, job, part.task_id if part else ""))
     except JobglassError as error:

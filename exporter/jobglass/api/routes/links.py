@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from jobglass.api import control, joblogs
+from jobglass.api import control, joblogs, onejob
 from jobglass.api.endpoint import Call, Explained, JobQuery, Names, Page, endpoint, names
 from jobglass.api.filters import FilterQuery, job_filter, job_sort
 from jobglass.api.links import Kind, Links
 from jobglass.api.routes.files import Folder
-from jobglass.api.routes.logs import DaemonQuery, NodeName, admin_cluster, one_node
+from jobglass.api.routes.logs import DaemonQuery, NodeName, one_node
 from jobglass.files.owner import clean_path
 from jobglass.model import Job, State
 from jobglass.model.hosts import expand_hosts
@@ -59,7 +59,7 @@ def list_links(call: Call, query: ListLinksQuery) -> Page[LinkRow]:
 @endpoint("/cluster/links", explain=LinkRow)
 def cluster_links(call: Call, query: DaemonQuery) -> Page[LinkRow]:
     """Links to the daemons' logs. For admins."""
-    cluster, links = admin_cluster(call, query), Links(call.site)
+    cluster, links = call.daemons_of(query.cluster), Links(call.site)
 
     def row(label: str, name: str, kind: Kind, node: str = "") -> LinkRow:
         return LinkRow(label, name, links.url(call, kind, cluster=cluster.name, target=node))
@@ -70,7 +70,7 @@ def cluster_links(call: Call, query: DaemonQuery) -> Page[LinkRow]:
     if node := one_node(query.node):
         joblogs.agent_node(cluster, node)
         rows.append(row(f"Log of {node}", "node_log", Kind.DAEMON_LOG, node))
-    if rows or Ability.AGENTS in cluster.scheduler.abilities:
+    if rows or joblogs.has_agents(call.site, cluster):
         rows.append(row("All daemon logs (zip)", "logs_zip", Kind.DAEMON_ZIP))
     return _chosen(rows, "*")
 
@@ -81,7 +81,8 @@ def _job_links(call: Call, job: Job, query: JobLinksQuery) -> Iterator[LinkRow]:
     def row(label: str, name: str, kind: Kind, target: str = "") -> LinkRow:
         return LinkRow(label, name, links.url(call, kind, job, target=target))
 
-    if job.array_id == query.job_id != job.job_id:
+    array = onejob.opens_array(query, job)
+    if array:
         if call.site.settings.access.control and call.viewer.may_control(job):
             tasks = {"cluster": job.cluster, "array_id": job.array_id}
             url = links.url(
@@ -92,11 +93,12 @@ def _job_links(call: Call, job: Job, query: JobLinksQuery) -> Iterator[LinkRow]:
         yield row("Act on this job…", "actions", Kind.ACTIONS)
     if Ability.SCRIPT in abilities:
         yield row("Script", "script", Kind.SCRIPT)
-    if job.state is not State.PENDING and abilities & {Ability.FILES, Ability.REMOTE_LOGS}:
+    has_logs = not array and job.state is not State.PENDING  # an array's are with its tasks
+    if has_logs and abilities & {Ability.FILES, Ability.REMOTE_LOGS}:
         yield row("Output log", "stdout", Kind.LOG, "stdout")
         yield row("Error log", "stderr", Kind.LOG, "stderr")
         node = one_node(query.node) or next(iter(expand_hosts(job.nodes)), None)
-        agents = Ability.AGENTS in abilities and call.site.settings.agents.token_file
+        agents = joblogs.has_agents(call.site, call.cluster_of(job))
         if node and (agents or Ability.REMOTE_LOGS in abilities):
             yield row(f"Logs of {node} (zip)", "node_logs", Kind.LOGS_ZIP, node)
         yield row("All logs (zip)", "logs_zip", Kind.LOGS_ZIP)

@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from jobglass.api import joblogs, onejob
-from jobglass.api.endpoint import Call, ClusterQuery, Denied, Explained, JobQuery, Page, endpoint
+from jobglass.api.endpoint import Call, ClusterQuery, Explained, JobQuery, Page, endpoint
 from jobglass.api.endpoint import names as listed
 from jobglass.api.joblogs import LogRequest, LogText
-from jobglass.collect.cluster import Cluster
 from jobglass.files.logs import MAX_PAGE_LINES, PAGE_LINES, display
+from jobglass.model import State
 
 MAX_SCRIPT_LINES = 20_000
 
@@ -56,13 +56,8 @@ def one_node(text: str) -> str | None:
     return text if listed(text) else None
 
 
-def admin_cluster(call: Call, query: ClusterQuery) -> Cluster:
-    if not call.viewer.admin:
-        raise Denied("Only admins see the daemons' logs.")
-    clusters = call.site.among(listed(query.cluster))
-    if len(clusters) != 1:
-        raise Explained("Choose one cluster.")
-    return clusters[0]
+def admin_cluster(call: Call, query: ClusterQuery) -> object:
+    return call.daemons_of(query.cluster)
 
 
 @endpoint("/job/script", explain=explain)
@@ -86,9 +81,19 @@ def log(call: Call, query: LogQuery) -> Page[LineRow]:
     job = call.job(query, private=True)
     if query.stream != "head" and onejob.opens_array(query, job):
         raise Explained("Each task has logs of its own. Open one under Tasks to see them.")
+    attempts = onejob.optional(lambda: onejob.attempts_of(call, job)) or []
+    runs = [run.start_time for run in attempts if run.start_time and run.attempt != job.attempt]
+    if runs and job.state is State.PENDING and query.stream != "head":
+        raise Explained("It waits to run again. Choose an earlier attempt to see that one's log.")
     request = LogRequest(limit=query.limit, page=query.page, search=query.q)
     text = joblogs.read_log(call.site, job, query.stream, request, one_node(query.node))
     daemon = query.stream in ("head", "node")
+    ran_again = job.ended and any(start > (job.start_time or job.submit_time) for start in runs)
+    if ran_again and not daemon and not joblogs.has_remote_logs(call.site, job):
+        text.warnings.append(
+            "The job has run again since this attempt, and may have replaced this log or added "
+            "to it."
+        )
     empty = "The log has no line about this job." if daemon else "The log is empty."
     return _log_rows(job.start_time or job.submit_time, text, request, empty)
 
@@ -96,7 +101,7 @@ def log(call: Call, query: LogQuery) -> Page[LineRow]:
 @endpoint("/cluster/log", explain=explain)
 def daemon_log(call: Call, query: DaemonLogQuery) -> Page[LineRow]:
     """The newest lines of the manager's log or, with `node`, of that node's daemon. For admins."""
-    cluster = admin_cluster(call, query)
+    cluster = call.daemons_of(query.cluster)
     request = LogRequest(limit=query.limit, page=query.page, search=query.q)
     if node := one_node(query.node):
         text = joblogs.read_node_logs(call.site, cluster, [node], request)

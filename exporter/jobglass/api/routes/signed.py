@@ -12,8 +12,6 @@ from jobglass.api.pages.render import render
 from jobglass.errors import JobglassError, NotOffered
 from jobglass.files.owner import FileRefused
 
-MAX_FORM_BYTES = 4 << 20
-
 blueprint = Blueprint("signed", __name__)
 
 PAGES: dict[Kind, Callable[[Call, Link], Response]] = {
@@ -29,7 +27,7 @@ PAGES: dict[Kind, Callable[[Call, Link], Response]] = {
     Kind.CSV: export.job_list,
     Kind.ACTIONS: actions.confirm,
 }
-_STATUS = {"missing": 404, "denied": 403, "invalid": 400, "too_large": 413, "busy": 503}
+_STATUS = {"missing": 404, "invalid": 400, "too_large": 413, "busy": 503}
 
 
 @blueprint.route(f"{PATH}<token>", methods=["GET", "POST"])
@@ -43,7 +41,7 @@ def follow(token: str) -> Response:
     if site.clock() >= link.expires:
         text = f"Links last {LIFE_SECONDS // 60} minutes. Reload the dashboard for a new one."
         return _message(410, "This link has expired", text, back)
-    request.max_form_memory_size = MAX_FORM_BYTES
+    request.max_form_memory_size = request.max_content_length
     try:
         return PAGES[link.kind](Call(site, current_access().viewer(link.login)), link)
     except JobglassError as error:
@@ -54,7 +52,7 @@ def follow(token: str) -> Response:
 
 def _status(error: JobglassError) -> int:
     if isinstance(error, FileRefused):
-        return _STATUS[error.kind]
+        return _STATUS.get(error.kind, 403)
     if isinstance(error, Explained):
         return error.status
     return 404 if isinstance(error, NotOffered) else 503

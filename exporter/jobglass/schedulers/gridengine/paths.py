@@ -1,6 +1,5 @@
 """Where a job's output goes."""
 
-import os
 import pwd
 import re
 from functools import lru_cache
@@ -54,20 +53,24 @@ def job_files(job: Job) -> JobFiles:
 
     directory = expand(job.work_dir)
 
-    def locate(pattern: str | None, stream: str) -> str | None:
+    def locate(pattern: str | None, stream: str) -> tuple[str | None, str | None]:
+        """The path as given and, in case that is a folder, the default name inside it."""
         name = expand(_default(stream, job.array_id is not None))
         given = expand(pattern) if pattern else name
-        if given is None or given == os.devnull:
-            return None
-        path = PurePosixPath(directory or home(job.user) or "", given)
-        # Unlike Path.is_dir, this does not raise where the server may not look.
-        if given.endswith("/") or os.path.isdir(path):  # noqa: PTH112
-            if name is None:
-                return None
-            path /= name
-        return str(path) if path.is_absolute() else None
+        path = PurePosixPath(directory or home(job.user) or "", given or "")
+        if given is None or not path.is_absolute():
+            return None, None
+        inside = str(path / name) if name and given != name else None
+        return (inside, None) if given.endswith("/") else (str(path), inside)
 
-    stdout = locate(job.stdout_path, "o")
+    out = locate(job.stdout_path, "o")
     joined = job.stdout_path is not None and job.stderr_path is None
-    stderr = stdout if joined else locate(job.stderr_path, "e")
-    return JobFiles(owner=job.user, directory=directory, stdout=stdout, stderr=stderr)
+    err = out if joined else locate(job.stderr_path, "e")
+    return JobFiles(
+        owner=job.user,
+        directory=directory,
+        stdout=out[0],
+        stderr=err[0],
+        stdout_else=out[1],
+        stderr_else=err[1],
+    )

@@ -1,6 +1,5 @@
 """One job's details, script and files."""
 
-import os
 import pwd
 import re
 from collections.abc import Mapping
@@ -84,7 +83,7 @@ def job_files(job: Job, conf: Mapping[str, str]) -> JobFiles:
         home = pwd.getpwnam(job.user).pw_dir
 
     def locate(pattern: str | None, base: str | None) -> str | None:
-        if pattern is None or pattern == os.devnull:
+        if pattern is None:
             return None
         if at_home := re.match(r"\$HOME(?:/+|$)", pattern):
             base, pattern = home, pattern[at_home.end() :]
@@ -96,17 +95,24 @@ def job_files(job: Job, conf: Mapping[str, str]) -> JobFiles:
     element = f"{number}.{index}" if job.array_id else number
     buffers = bool(conf) and conf.get("LSB_STDOUT_DIRECT", "").upper() != "Y"
 
-    def log(pattern: str | None, suffix: str) -> str | None:
+    def log(pattern: str | None, suffix: str) -> tuple[str | None, str | None]:
+        """Its path, and where to look while nothing is there."""
         path = locate(pattern, directory)
         if path and pattern and pattern.endswith("/"):
             path = f"{path}/{element}.{suffix}"
-        # Unlike Path.exists, this does not raise where the server may not look.
-        awaited = buffers and path and not os.path.exists(path)  # noqa: PTH110
-        if job.start_time and not job.ended and home and (awaited or pattern is None):
+        if job.start_time and not job.ended and home and (buffers or pattern is None):
             # Until the job ends, LSF keeps what it prints here.
-            return f"{home}/.lsbatch/{job.submit_time}.{element}.{suffix}"
-        return path
+            kept = f"{home}/.lsbatch/{job.submit_time}.{element}.{suffix}"
+            return (path, kept) if path else (kept, None)
+        return path, None
 
-    stdout = log(job.stdout_path, "out")
-    stderr = log(job.stderr_path, "err") if job.stderr_path else stdout
-    return JobFiles(owner=job.user, directory=directory, stdout=stdout, stderr=stderr)
+    out = log(job.stdout_path, "out")
+    err = log(job.stderr_path, "err") if job.stderr_path else out
+    return JobFiles(
+        owner=job.user,
+        directory=directory,
+        stdout=out[0],
+        stderr=err[0],
+        stdout_else=out[1],
+        stderr_else=err[1],
+    )

@@ -9,7 +9,7 @@ from jobglass.errors import NotOffered, SourceError
 from jobglass.model import ACTIVE_STATES, Detail, Job, State, Task, UsageSource
 from jobglass.schedulers.slurm import live_usage, states, steps, values
 from jobglass.schedulers.slurm.accounting import STEP_FIELDS, Accounting, selector
-from jobglass.schedulers.slurm.commands import Commands
+from jobglass.schedulers.slurm.commands import NOT_THE_OWNER, Commands
 from jobglass.schedulers.slurm.config import Config
 from jobglass.schedulers.slurm.framing import Row
 from jobglass.schedulers.slurm.values import clip, text, word
@@ -174,7 +174,15 @@ class OneJob:
         if in_controller(self._commands, job, ()) is None:
             return None
         argv = ["scontrol", "write", "batch_script", _script_holder(job), "-"]
-        return self._commands.read(argv, self._commands.owner_if_possible(job.user))
+        try:
+            return self._commands.read(argv, self._commands.owner_if_possible(job.user))
+        except SourceError as error:
+            if NOT_THE_OWNER not in str(error):
+                raise
+            raise SourceError(
+                "Slurm gives a script only to its owner and to operators. The site can install "
+                "the helper (access.helper), or make the server's account an operator."
+            ) from None
 
     def _stored(self, job: Job, what: str) -> bytes | None:
         """The script or the environment, at a site that has accounting keep them."""
