@@ -53,7 +53,7 @@ def test_only_the_columns_that_a_scheduler_fills_are_kept(tmp_path):
         "shares": Ranking(shares=[Share(user="ada", queue="batch", priority=3.3)]),
     }
     local = make_site(tmp_path, schedulers)
-    some = {"age", "tickets", "urgency", "standing", "share_queue", "cluster_name"}
+    some = {"age", "tickets", "urgency", "standing", "share_queue"}
 
     def kept(cluster):
         return some - set(local.rows("/scheduling/absent", cluster=cluster)[0]["fields"].split("|"))
@@ -61,7 +61,8 @@ def test_only_the_columns_that_a_scheduler_fills_are_kept(tmp_path):
     assert kept("factors") == {"age"}
     assert kept("tickets") == {"tickets", "urgency"}
     assert kept("shares") == {"standing", "share_queue"}
-    assert kept("*") == some
+    assert local.rows("/scheduling/clusters", cluster="tickets,gone") == [{"cluster": "tickets"}]
+    assert len(local.rows("/scheduling/clusters", cluster="gone")) == 3
     assert local.rows("/scheduling/jobs", cluster="shares", user="ada")[0]["standing"] == 3.3
 
 

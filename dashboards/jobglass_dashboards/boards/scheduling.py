@@ -24,22 +24,19 @@ from jobglass_dashboards.kit import (
 )
 from jobglass_dashboards.kit import formats as f
 from jobglass_dashboards.kit.links import RUN, RUN_TIME
-from jobglass_dashboards.kit.variables import ALL
 
 SCOPE = ("cluster", "user", "project", "queue")
 STATES = {"pending": "Pending", "started": "Running or suspended", "active": "All active"}
 POINTS = f.Format(unit="locale")
 FRACTION = f.Format(decimals=3)
 
-# Under another name, since links need `cluster` even when this one is dropped.
-CLUSTER = Column("cluster_name", "Cluster", width=100, selector="cluster")
+ONE_CLUSTER = "${ranked:csv}"  # priorities compare only within a cluster
 FIRST = [
     Column("state", "State", f.STATE, 110),
     Column("job_id", "Job", width=105, link=TO_LIVE_JOB),
     Column("name", "Name", width=120),
     Column("task", "Task", width=52, link=to_board("task", "Open this task", time=RUN_TIME, **RUN)),
     Column("user", "User", width=75),
-    CLUSTER,
 ]
 
 
@@ -56,7 +53,7 @@ def _without_blanks(panel: Panel) -> Panel:
 
 
 def _jobs(id: int, title: str, description: str, state: str, columns: list[Column]) -> Panel:
-    query = api("/scheduling/jobs", *SCOPE, "limit", state=state)
+    query = api("/scheduling/jobs", *SCOPE, "limit", cluster=ONE_CLUSTER, state=state)
     shown = [*FIRST, *columns]
     return _without_blanks(
         table(id, title, description, query, shown, h=12, empty="No job matches.")
@@ -66,7 +63,7 @@ def _jobs(id: int, title: str, description: str, state: str, columns: list[Colum
 def _allocation() -> Panel:
     return _jobs(
         10,
-        "What each priority is made of",
+        "What each priority is made of, on ${ranked}",
         "Jobs in line come first, in the scheduler’s order; a higher priority goes first. Weighted "
         "factors, from age to nice, add up to it. Tickets are override, functional and share tree "
         "tickets. Urgency is the sum of its resource, waiting and deadline parts. "
@@ -100,7 +97,7 @@ def _allocation() -> Panel:
 def _utilisation() -> Panel:
     return _jobs(
         20,
-        "Running and suspended jobs",
+        "Running and suspended jobs on ${ranked}",
         "What each has used, beside its entitlement. Share is its part of all tickets. Tickets, "
         "urgency and POSIX priority are normalised, from 0 to 1, where the scheduler has them.",
         "started",
@@ -121,7 +118,7 @@ def _utilisation() -> Panel:
 
 def _waits() -> list[Panel]:
     waited = replace(f.SECONDS, min=0, colour=f.WARN, cell=f.BAR)
-    hours = f.Format(unit="suffix: h")
+    hours = f.Format(unit="suffix:h")
     where = {"cluster": cell("cluster"), "queue": cell("queue")}
     pending = to_queue("user", "project", state="pending", **where)
     held = (
@@ -161,12 +158,11 @@ def _shares() -> Panel:
     ratio = replace(f.PERCENT, steps=((1.25, f.WARN), (2, f.BAD)), cell=f.COLOURED)
     panel = table(
         30,
-        "Entitlement and use",
+        "Entitlement and use on ${ranked}",
         "The scheduler’s fair-share tree. Whoever has used more than they are entitled to, over "
         "100%, drops in standing, and their jobs wait longer.",
-        api("/scheduling/shares", *SCOPE, limit="1000"),
+        api("/scheduling/shares", *SCOPE, cluster=ONE_CLUSTER, limit="1000"),
         [
-            CLUSTER,
             Column("project", "Project", width=180),
             Column("user", "User", width=110),
             Column("share_queue", "Queue", width=95, selector="queue"),
@@ -183,14 +179,13 @@ def _shares() -> Panel:
 
 
 def build() -> Board:
-    # Priorities compare only within a cluster, so it opens on the first.
-    cluster = lookup("cluster", api("/options", of="cluster"), "value", "text", label="Cluster")
+    chosen = api("/scheduling/clusters", "cluster")
     variables = [
-        cluster | {"multi": False, "includeAll": False, "allValue": ALL},
-        *map(pick, ("user", "project", "queue")),
-        choice("state", "Allocation of", STATES),
+        *map(pick, SCOPE),
+        lookup("ranked", chosen, "cluster", label="Priorities on", multi=False, includeAll=False),
+        choice("state", "Of jobs", STATES),
         row_limit(),
-        lookup("absent", api("/scheduling/absent", "cluster"), "fields"),
+        lookup("absent", api("/scheduling/absent", cluster=ONE_CLUSTER), "fields"),
     ]
     tiles = stat(
         4,

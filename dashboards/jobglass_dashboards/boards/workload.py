@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from jobglass_dashboards.boards.workload_graphs import SCOPE, graphs
 from jobglass_dashboards.kit import (
     SAME_TIME,
     TO_LIVE_JOB,
@@ -14,7 +15,6 @@ from jobglass_dashboards.kit import (
     board,
     cell,
     data_age,
-    graph,
     pick,
     row,
     row_limit,
@@ -24,18 +24,15 @@ from jobglass_dashboards.kit import (
     to_queue,
 )
 from jobglass_dashboards.kit import formats as f
-from jobglass_dashboards.kit.columns import override
 
 ALL = "$__all"
-SCOPE = ("cluster", "user", "project", "queue")
 OWNER = ("cluster", "queue", "project")  # what a row of two of the tables stands for
 ME = "${user:csv}"
-RATE = f.Format(unit="short")
 _ZERO = {"type": "value", "options": {"0": {"color": f.MUTED, "index": 0}}}
 
 
-def _query(path: str, *more: str, timed: bool = False) -> Api:
-    return api(path, *SCOPE, *more, timed=timed)
+def _query(path: str, *more: str) -> Api:
+    return api(path, *SCOPE, *more)
 
 
 def _count(colour: str = f.PLAIN) -> f.Format:
@@ -72,6 +69,11 @@ def _figure(field: str, title: str, format: f.Format, link: Link | None = None) 
     return Column(field, title, format, max(72, 30 + 7 * len(title)), link)
 
 
+def _sharing(field: str, title: str, format: f.Format, link: Link | None, letters: int) -> Column:
+    """An equal share of the width, unless the title has more letters than a laptop gives that."""
+    return Column(field, title, format, 20 + 7 * len(title) if len(title) > letters else None, link)
+
+
 CLUSTER = _narrowing("cluster", 105)
 QUEUE = _narrowing("queue", 95)
 PROJECT = _narrowing("project", 95)
@@ -82,7 +84,7 @@ ENDED = ("completed", "failed", "cancelled")
 def _headline() -> list[Panel]:
     tiles = [Column(s, s.capitalize(), _state(s), link=_list((), state=s)) for s in ACTIVE]
     tiles += [
-        Column(s, f"{s.capitalize()}, last hour", _state(s), link=_list((), _window(), state=s))
+        Column(s, f"{s.capitalize()}, 1 h", _state(s), link=_list((), _window(), state=s))
         for s in ("completed", "failed")
     ]
     summary = _query("/workload/summary")
@@ -147,54 +149,6 @@ def _queues() -> Panel:
     )
 
 
-def _against_everyone(
-    id: int, title: str, description: str, path: str, field: str, colour: str
-) -> Panel:
-    everyone = "Everyone’s, on the right axis"
-    columns = [
-        Column("time", format=f.TIME),
-        Column(field, "Mine", RATE),
-        Column(f"everyone_{field}", everyone, RATE),
-    ]
-    colours = {"Mine": colour, everyone: f.MUTED}
-    query = _query(path, timed=True)
-    panel = graph(id, title, description, query, columns, w=8, h=7, colours=colours)
-    # One person's jobs would be a flat line on the whole cluster's scale.
-    apart = {"custom.axisPlacement": "right", "custom.fillOpacity": 0, "custom.lineWidth": 1}
-    panel.overrides.append(override(f"everyone_{field}", apart))
-    return panel
-
-
-def _graphs() -> list[Panel]:
-    rebuilt = "Rebuilt from the jobs’ own times, and from a sample of them past 50,000."
-    levels, rates = "/workload/levels", "Attempts that ended, per hour, by their end time."
-
-    def by_queue(id: int, title: str, description: str, path: str, format: f.Format) -> Panel:
-        columns = [Column("time", format=f.TIME), Column("queue"), Column("value", format=format)]
-        query, bars = _query(path, timed=True), format is RATE
-        panel = graph(id, title, description, query, columns, stacked=True, as_bars=bars)
-        panel.defaults["custom"]["barAlignment"] = 1  # a bar covers the period after its time
-        return panel
-
-    return [
-        _against_everyone(20, "Pending", f"Jobs waiting. {rebuilt}", levels, "pending", f.WARN),
-        _against_everyone(
-            21, "Running", f"Jobs running or suspended. {rebuilt}", levels, "running", f.BUSY
-        ),
-        _against_everyone(22, "Ended per hour", rates, "/workload/throughput", "per_hour", f.GOOD),
-        by_queue(
-            23,
-            "My memory, by queue",
-            f"Memory allocated to the chosen users’ running jobs. {rebuilt}",
-            "/workload/memory",
-            f.BYTES,
-        ),
-        by_queue(
-            24, "My jobs ended per hour, by queue", rates, "/workload/throughput/queues", RATE
-        ),
-    ]
-
-
 def _clusters() -> Panel:
     def count(field: str, title: str, state: str, time: str = "") -> Column:
         return Column(field, title, _state(state), link=_list(("cluster",), time, state=state))
@@ -224,9 +178,11 @@ def _days() -> Panel:
         for state in ENDED:
             link = _list(("cluster",), time, state=state)
             title = f"{state.capitalize()} {day}"
-            columns.append(Column(f"{day}_{state}", title, _state(state), link=link))
-        columns.append(Column(f"{day}_turnaround_seconds", f"Turnaround {day}", f.SECONDS, 160))
-    columns.append(Column("zone", "Time zone", f.QUIET, 135))
+            columns.append(_sharing(f"{day}_{state}", title, _state(state), link, 17))
+        columns.append(
+            _sharing(f"{day}_turnaround_seconds", f"Turnaround {day}", f.SECONDS, None, 17)
+        )
+    columns.append(Column("zone", "Time zone", f.QUIET, 125))
     return table(
         40,
         "Jobs that ended",
@@ -300,7 +256,8 @@ def _reasons() -> Panel:
 
 def _exits() -> list[Panel]:
     def count(field: str, title: str, colour: str, **filters: str) -> Column:
-        return Column(field, title, _count(colour), link=_list(OWNER, _window(), **filters))
+        link = _list(OWNER, _window(), **filters)
+        return _sharing(field, title, _count(colour), link, 16 if "flag" in filters else 12)
 
     def last_day(id: int, title: str, description: str, counts: list[Column]) -> Panel:
         return table(
@@ -340,7 +297,7 @@ def _exits() -> list[Panel]:
 
 def _licences() -> list[Panel]:
     in_use = replace(f.PERCENT, max=1, colour=f.BUSY, steps=((0.9, f.WARN), (1, f.BAD)), cell=f.BAR)
-    named = [Column("feature", "Feature", width=120), Column("cluster", "Cluster", width=105)]
+    named = [Column("feature", "Feature", width=105), Column("cluster", "Cluster", width=100)]
     return [
         table(
             80,
@@ -366,7 +323,7 @@ def _licences() -> list[Panel]:
             api("/licences/checkouts", "cluster", "user", "limit"),
             [
                 *named,
-                Column("user", "User", width=90),
+                Column("user", "User", width=75),
                 Column("count", "Held", f.COUNT, 62),
                 Column("hosts", "Hosts"),
                 Column("job_ids", "Jobs"),
@@ -393,7 +350,7 @@ def build() -> Board:
         _headline(),
         [
             row(100, "By queue and project", [_queues()]),
-            row(101, "Over time", _graphs()),
+            row(101, "Over time", graphs()),
             row(102, "By cluster", [_clusters()]),
             row(103, "Today and yesterday", [_days()]),
             row(104, "Flags", _flags()),

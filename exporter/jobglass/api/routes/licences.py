@@ -113,4 +113,4 @@ def checkouts(call: Call, query: RowsQuery) -> Page[CheckoutRow]:
 
 
 def _some(names: list[str | None]) -> str | None:
-    return words.listed(sorted(set(filter(None, names))), 2) or None
+    return words.listed(sorted(set(filter(None, names))), 1) or None

@@ -101,20 +101,29 @@ def _priority_rows(work: Workload, jobs: Sequence[Job]) -> Iterator[PriorityRow]
         )
 
 
+class NameRow(Struct):
+    cluster: str
+
+
+@endpoint("/scheduling/clusters")
+def chosen_clusters(call: Call, query: ClusterQuery) -> Page[NameRow]:
+    """The choices of a variable: these clusters, or all if none of them exists."""
+    clusters = call.site.among(names(query.cluster)) or call.site.among(None)
+    return Page([NameRow(cluster.name) for cluster in clusters])
+
+
 class AbsentRow(Struct):
     fields: str  # joined by |
 
 
 @endpoint("/scheduling/absent")
 def absent(call: Call, query: ClusterQuery) -> Page[AbsentRow]:
-    """One row: the scheduling dashboard's columns that would be blank, or all alike, here."""
+    """One row: the scheduling dashboard's columns that would be blank for these clusters."""
     clusters = call.site.among(names(query.cluster))
     offered = {part for cluster in clusters for part in _offered(call, cluster)}
     fields = [part for part in (*PARTS, "standing") if part not in offered]
     if not any(share.queue for cluster in clusters for share in cluster.snapshot.shares):
         fields.append("share_queue")
-    if len(clusters) == 1:
-        fields.append("cluster_name")
     return Page([AbsentRow("|".join(fields) or "none")])
 
 
