@@ -6,10 +6,13 @@ groups:
     expr: (count by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
       or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01) and (time() - jobglass_job_start_time_seconds
       >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) > 5)
-      or on (cluster, user, project) sum without (whole) (label_replace(count by (cluster, user, project,
-      whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio or jobglass_job_cpu_efficiency_ratio)
-      * jobglass_job_cpus < 0.01) and (time() - jobglass_job_start_time_seconds >= 900), "whole", "$1",
-      "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id", "$1", "whole", "(.*)"))
+      or (sum without (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
+      or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01) and (time() - jobglass_job_start_time_seconds
+      >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id",
+      "$1", "whole", "(.*)")) unless on (cluster, user, project) (count by (cluster, user, project) (count
+      by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
+      or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01) and (time() - jobglass_job_start_time_seconds
+      >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) > 5))
     for: 15m
     labels:
       severity: warning
@@ -31,12 +34,17 @@ groups:
       jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio
       or jobglass_job_gpu_efficiency_ratio) >= 0.15) and (time() - jobglass_job_start_time_seconds >=
       900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) > 5) or
-      on (cluster, user, project) sum without (whole) (label_replace(count by (cluster, user, project,
-      whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio or jobglass_job_cpu_efficiency_ratio)
-      < 0.25 unless (jobglass_job_cpu_recent_efficiency_ratio or jobglass_job_cpu_efficiency_ratio) *
-      jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio or jobglass_job_gpu_efficiency_ratio)
-      >= 0.15) and (time() - jobglass_job_start_time_seconds >= 900), "whole", "$1", "job_id", "(.*)"),
-      "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id", "$1", "whole", "(.*)"))
+      (sum without (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
+      or jobglass_job_cpu_efficiency_ratio) < 0.25 unless (jobglass_job_cpu_recent_efficiency_ratio or
+      jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio
+      or jobglass_job_gpu_efficiency_ratio) >= 0.15) and (time() - jobglass_job_start_time_seconds >=
+      900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id",
+      "$1", "whole", "(.*)")) unless on (cluster, user, project) (count by (cluster, user, project) (count
+      by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
+      or jobglass_job_cpu_efficiency_ratio) < 0.25 unless (jobglass_job_cpu_recent_efficiency_ratio or
+      jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio
+      or jobglass_job_gpu_efficiency_ratio) >= 0.15) and (time() - jobglass_job_start_time_seconds >=
+      900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) > 5))
     for: 30m
     labels:
       severity: info
@@ -56,11 +64,15 @@ groups:
     expr: (count by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_efficiency_ratio
       < 0.1 and jobglass_job_memory_allocated_bytes - jobglass_job_memory_peak_bytes >= 8 * 2^30) and
       (time() - jobglass_job_start_time_seconds >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1",
-      "job_id", "([0-9]+)[_.\\[].*"))) > 5) or on (cluster, user, project) sum without (whole) (label_replace(count
-      by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_efficiency_ratio
+      "job_id", "([0-9]+)[_.\\[].*"))) > 5) or (sum without (whole) (label_replace(count by (cluster,
+      user, project, whole) (label_replace(label_replace((jobglass_job_memory_efficiency_ratio < 0.1 and
+      jobglass_job_memory_allocated_bytes - jobglass_job_memory_peak_bytes >= 8 * 2^30) and (time() -
+      jobglass_job_start_time_seconds >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id",
+      "([0-9]+)[_.\\[].*")), "job_id", "$1", "whole", "(.*)")) unless on (cluster, user, project) (count
+      by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_efficiency_ratio
       < 0.1 and jobglass_job_memory_allocated_bytes - jobglass_job_memory_peak_bytes >= 8 * 2^30) and
       (time() - jobglass_job_start_time_seconds >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1",
-      "job_id", "([0-9]+)[_.\\[].*")), "job_id", "$1", "whole", "(.*)"))
+      "job_id", "([0-9]+)[_.\\[].*"))) > 5))
     for: 30m
     labels:
       severity: info
@@ -78,11 +90,14 @@ groups:
   - alert: JobglassJobLowGpuEfficiency
     expr: (count by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_gpu_recent_efficiency_ratio
       or jobglass_job_gpu_efficiency_ratio) < 0.15) and (time() - jobglass_job_start_time_seconds >= 900),
-      "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) > 5) or on (cluster,
-      user, project) sum without (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_gpu_recent_efficiency_ratio
+      "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) > 5) or (sum without
+      (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_gpu_recent_efficiency_ratio
       or jobglass_job_gpu_efficiency_ratio) < 0.15) and (time() - jobglass_job_start_time_seconds >= 900),
       "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id", "$1",
-      "whole", "(.*)"))
+      "whole", "(.*)")) unless on (cluster, user, project) (count by (cluster, user, project) (count by
+      (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_gpu_recent_efficiency_ratio
+      or jobglass_job_gpu_efficiency_ratio) < 0.15) and (time() - jobglass_job_start_time_seconds >= 900),
+      "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) > 5))
     for: 30m
     labels:
       severity: warning
@@ -101,10 +116,13 @@ groups:
     expr: (count by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_used_bytes
       / (jobglass_job_memory_allocated_bytes > 0) >= 0.95) and (time() - jobglass_job_start_time_seconds
       >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) > 5)
-      or on (cluster, user, project) sum without (whole) (label_replace(count by (cluster, user, project,
-      whole) (label_replace(label_replace((jobglass_job_memory_used_bytes / (jobglass_job_memory_allocated_bytes
-      > 0) >= 0.95) and (time() - jobglass_job_start_time_seconds >= 900), "whole", "$1", "job_id", "(.*)"),
-      "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id", "$1", "whole", "(.*)"))
+      or (sum without (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_used_bytes
+      / (jobglass_job_memory_allocated_bytes > 0) >= 0.95) and (time() - jobglass_job_start_time_seconds
+      >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id",
+      "$1", "whole", "(.*)")) unless on (cluster, user, project) (count by (cluster, user, project) (count
+      by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_used_bytes
+      / (jobglass_job_memory_allocated_bytes > 0) >= 0.95) and (time() - jobglass_job_start_time_seconds
+      >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) > 5))
     for: 5m
     labels:
       severity: warning

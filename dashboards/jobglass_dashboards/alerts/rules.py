@@ -66,13 +66,13 @@ def _job_rule(
     whole = f'label_replace({whole}, "whole", "$1", "job_id", "{_ARRAY_TASK}")'
     tasks = f"count by ({_OWNER}, whole) ({whole})"
     crowded = f"(count by ({_OWNER}) ({tasks}) > {MAX_JOBS_NAMED})"
-    # `or` keeps the named ones only where their owner has no alert for a crowd.
     named = f'sum without (whole) (label_replace({tasks}, "job_id", "$1", "whole", "(.*)"))'
     job = _label("job_id")
     subject = _if("job_id", f"Job {job}", f"{VALUE} jobs")
     return Rule(
         name,
-        f"{crowded} or on ({_OWNER}) {named}",
+        # Not `or on`: VictoriaMetrics would give a named job the labels of its owner's crowd.
+        f"{crowded} or ({named} unless on ({_OWNER}) {crowded})",
         hold,
         severity,
         f"{subject}{_OF_USER} on {_CLUSTER}: {what}",

@@ -37,11 +37,14 @@ groups:
         expr: (count by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
           or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01) and (time() - jobglass_job_start_time_seconds
           >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
-          5) or on (cluster, user, project) sum without (whole) (label_replace(count by (cluster, user,
-          project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio or jobglass_job_cpu_efficiency_ratio)
-          * jobglass_job_cpus < 0.01) and (time() - jobglass_job_start_time_seconds >= 900), "whole",
-          "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id", "$1", "whole",
-          "(.*)"))
+          5) or (sum without (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
+          or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01) and (time() - jobglass_job_start_time_seconds
+          >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id",
+          "$1", "whole", "(.*)")) unless on (cluster, user, project) (count by (cluster, user, project)
+          (count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
+          or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01) and (time() - jobglass_job_start_time_seconds
+          >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
+          5))
         instant: true
         range: false
     - refId: B
@@ -101,12 +104,18 @@ groups:
           or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio
           or jobglass_job_gpu_efficiency_ratio) >= 0.15) and (time() - jobglass_job_start_time_seconds
           >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
-          5) or on (cluster, user, project) sum without (whole) (label_replace(count by (cluster, user,
-          project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio or jobglass_job_cpu_efficiency_ratio)
-          < 0.25 unless (jobglass_job_cpu_recent_efficiency_ratio or jobglass_job_cpu_efficiency_ratio)
-          * jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio or jobglass_job_gpu_efficiency_ratio)
-          >= 0.15) and (time() - jobglass_job_start_time_seconds >= 900), "whole", "$1", "job_id", "(.*)"),
-          "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id", "$1", "whole", "(.*)"))
+          5) or (sum without (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
+          or jobglass_job_cpu_efficiency_ratio) < 0.25 unless (jobglass_job_cpu_recent_efficiency_ratio
+          or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio
+          or jobglass_job_gpu_efficiency_ratio) >= 0.15) and (time() - jobglass_job_start_time_seconds
+          >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id",
+          "$1", "whole", "(.*)")) unless on (cluster, user, project) (count by (cluster, user, project)
+          (count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
+          or jobglass_job_cpu_efficiency_ratio) < 0.25 unless (jobglass_job_cpu_recent_efficiency_ratio
+          or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio
+          or jobglass_job_gpu_efficiency_ratio) >= 0.15) and (time() - jobglass_job_start_time_seconds
+          >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
+          5))
         instant: true
         range: false
     - refId: B
@@ -163,11 +172,16 @@ groups:
         expr: (count by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_efficiency_ratio
           < 0.1 and jobglass_job_memory_allocated_bytes - jobglass_job_memory_peak_bytes >= 8 * 2^30)
           and (time() - jobglass_job_start_time_seconds >= 900), "whole", "$1", "job_id", "(.*)"), "whole",
-          "$1", "job_id", "([0-9]+)[_.\\[].*"))) > 5) or on (cluster, user, project) sum without (whole)
-          (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_efficiency_ratio
+          "$1", "job_id", "([0-9]+)[_.\\[].*"))) > 5) or (sum without (whole) (label_replace(count by
+          (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_efficiency_ratio
           < 0.1 and jobglass_job_memory_allocated_bytes - jobglass_job_memory_peak_bytes >= 8 * 2^30)
           and (time() - jobglass_job_start_time_seconds >= 900), "whole", "$1", "job_id", "(.*)"), "whole",
-          "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id", "$1", "whole", "(.*)"))
+          "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id", "$1", "whole", "(.*)")) unless on (cluster,
+          user, project) (count by (cluster, user, project) (count by (cluster, user, project, whole)
+          (label_replace(label_replace((jobglass_job_memory_efficiency_ratio < 0.1 and jobglass_job_memory_allocated_bytes
+          - jobglass_job_memory_peak_bytes >= 8 * 2^30) and (time() - jobglass_job_start_time_seconds
+          >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
+          5))
         instant: true
         range: false
     - refId: B
@@ -224,10 +238,14 @@ groups:
         expr: (count by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_gpu_recent_efficiency_ratio
           or jobglass_job_gpu_efficiency_ratio) < 0.15) and (time() - jobglass_job_start_time_seconds
           >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
-          5) or on (cluster, user, project) sum without (whole) (label_replace(count by (cluster, user,
-          project, whole) (label_replace(label_replace(((jobglass_job_gpu_recent_efficiency_ratio or jobglass_job_gpu_efficiency_ratio)
-          < 0.15) and (time() - jobglass_job_start_time_seconds >= 900), "whole", "$1", "job_id", "(.*)"),
-          "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id", "$1", "whole", "(.*)"))
+          5) or (sum without (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_gpu_recent_efficiency_ratio
+          or jobglass_job_gpu_efficiency_ratio) < 0.15) and (time() - jobglass_job_start_time_seconds
+          >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id",
+          "$1", "whole", "(.*)")) unless on (cluster, user, project) (count by (cluster, user, project)
+          (count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_gpu_recent_efficiency_ratio
+          or jobglass_job_gpu_efficiency_ratio) < 0.15) and (time() - jobglass_job_start_time_seconds
+          >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
+          5))
         instant: true
         range: false
     - refId: B
@@ -284,10 +302,14 @@ groups:
         expr: (count by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_used_bytes
           / (jobglass_job_memory_allocated_bytes > 0) >= 0.95) and (time() - jobglass_job_start_time_seconds
           >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
-          5) or on (cluster, user, project) sum without (whole) (label_replace(count by (cluster, user,
-          project, whole) (label_replace(label_replace((jobglass_job_memory_used_bytes / (jobglass_job_memory_allocated_bytes
-          > 0) >= 0.95) and (time() - jobglass_job_start_time_seconds >= 900), "whole", "$1", "job_id",
-          "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id", "$1", "whole", "(.*)"))
+          5) or (sum without (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_used_bytes
+          / (jobglass_job_memory_allocated_bytes > 0) >= 0.95) and (time() - jobglass_job_start_time_seconds
+          >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id",
+          "$1", "whole", "(.*)")) unless on (cluster, user, project) (count by (cluster, user, project)
+          (count by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_used_bytes
+          / (jobglass_job_memory_allocated_bytes > 0) >= 0.95) and (time() - jobglass_job_start_time_seconds
+          >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
+          5))
         instant: true
         range: false
     - refId: B
