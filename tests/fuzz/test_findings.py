@@ -12,6 +12,7 @@ from jobglass.settings.loader import load_settings
 from tests.fuzz.catalogue import load
 from tests.fuzz.harness import NEXT
 from tests.schedulers.gridengine.cell import line, row
+from tests.schedulers.lsf.standin import BHOSTS, LSHOSTS
 
 
 @pytest.fixture
@@ -53,6 +54,12 @@ def test_a_grid_engine_job_of_no_slots_has_unknown_cpus(read):
     replies = ("jobs", f"<job_info>{row(slots=0)}</job_info>", "<unknown_jobs></unknown_jobs>")
     (job,) = read("gridengine-xml", NEXT.join(map(str.encode, replies)))
     assert job.cpus is None
+
+
+def test_an_lsf_row_too_short_to_name_its_host_is_left_out(read):
+    replies = ("nodes", BHOSTS, LSHOSTS, "status r1m HOST_NAME\nok 1.5 n1\nunavail\n")
+    nodes = read("lsf-listings", NEXT.join(map(str.encode, replies)))
+    assert [node.load for node in nodes] == [None, 1.5, None, None]
 
 
 def test_grid_engine_xml_that_never_begins_a_record_is_refused(monkeypatch):

@@ -62,12 +62,12 @@ class Hosts:
 def parse_hosts(text: str) -> Batch[Node]:
     batch: Batch[Node] = Batch()
     for row in table(text, "bhosts", "HOST_NAME", "STATUS", "MAX", "NJOBS", "RSV"):
-        name = row["HOST_NAME"]
+        name = row.get("HOST_NAME", "")
         try:
             slots, jobs, kept = (
                 values.count(row[key].split()[0]) for key in ("MAX", "NJOBS", "RSV")
             )
-        except (ValueError, KeyError):
+        except (ValueError, LookupError):
             batch.rejected.append(Rejected(f"bhosts, host {name}: its slots cannot be read"))
             continue
         status = row["STATUS"]
@@ -102,7 +102,7 @@ def _state(status: str, used: int, slots: int | None) -> NodeState:
 
 
 def by_host(text: str, program: str) -> dict[str, dict[str, str]]:
-    return {row["HOST_NAME"]: row for row in table(text, program, "HOST_NAME")}
+    return {row.get("HOST_NAME", ""): row for row in table(text, program, "HOST_NAME")}
 
 
 def described(node: Node, hardware: Mapping[str, str], load: Mapping[str, str], unit: str) -> Node:
@@ -125,7 +125,7 @@ def count_gpus(text: str) -> dict[str, int]:
     gpus: Counter[str] = Counter()
     host = ""
     for row in table(text, "lsload", "HOST_NAME", "gpuid"):
-        host = row["HOST_NAME"] or host
+        host = row.get("HOST_NAME", "") or host
         if row.get("gpuid", "").isdecimal():
             gpus[host] += 1
     return gpus
@@ -136,7 +136,7 @@ def parse_shared(text: str) -> Batch[Licence]:
     free: Counter[str] = Counter()
     used: Counter[str] = Counter()
     for row in table(text, "bhosts -s", "RESOURCE", "TOTAL", "RESERVED") if text else ():
-        name, amounts = row["RESOURCE"], (row.get("TOTAL", ""), row.get("RESERVED", ""))
+        name, amounts = row.get("RESOURCE", ""), (row.get("TOTAL", ""), row.get("RESERVED", ""))
         # Hosts' own resources, such as GPUs, are listed too. One with no ELIM has no numbers.
         if name and is_licence(name) and all(re.fullmatch(values.NUMBER, n) for n in amounts):
             free[name] += round(float(amounts[0]))
