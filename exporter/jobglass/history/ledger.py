@@ -16,6 +16,8 @@ from jobglass.history.schema import Origin, clusters, finished, jobs, open_runs
 from jobglass.history.writer import BATCH_SIZE, Writer, batches, read_entries
 from jobglass.model import Flag, Job, State
 
+SKEW_SECONDS = 2  # between the start that the controller shows and the one that a node records
+
 
 class Place(NamedTuple):
     """How far accounting has been read."""
@@ -24,10 +26,31 @@ class Place(NamedTuple):
     cursor: str | None
 
 
-def vanished(job: Job, now: float) -> Entry:
+def vanished(job: Job, now: float, state: State = State.UNKNOWN) -> Entry:
     """Stands in for a job that left the listing, until something better is known."""
     end = max(int(now), job.start_time or job.submit_time)
-    return Entry(replace(job, state=State.UNKNOWN, end_time=end), Origin.VANISHED, awaited=True)
+    return Entry(replace(job, state=state, end_time=end), Origin.VANISHED, awaited=True)
+
+
+def _ends(record: Job, seen: Job) -> bool:
+    """Whether two with one id are one attempt: a job does not run twice at the same time."""
+    end = record.end_time or 0
+    if end <= (seen.start_time or seen.submit_time):
+        return False
+    if seen.start_time is None:
+        return True
+    if record.start_time is None:  # some schedulers keep no times for a run that is requeued
+        return record.state is State.REQUEUED and end > seen.start_time + SKEW_SECONDS
+    return record.start_time <= seen.start_time + (seen.elapsed_seconds or 0) + SKEW_SECONDS
+
+
+def _joined(record: Entry, seen: Job) -> Entry:
+    job = merge(record.job, seen)
+    if record.job.start_time is None and seen.start_time and job.end_time:
+        elapsed = job.end_time - seen.start_time
+        usage = job.usage and replace(job.usage, measured_seconds=seen.elapsed_seconds)
+        job = replace(job, submit_time=seen.submit_time, elapsed_seconds=elapsed, usage=usage)
+    return record._replace(job=job)
 
 
 class Ledger:
@@ -81,7 +104,7 @@ class Ledger:
     ) -> Stored:
         """Takes attempts that are newly listed, runs to remember, and jobs that are over."""
         with self._writing() as writer:
-            writer.delete(list(writer.find(listed, jobs.c.origin == Origin.VANISHED.value)))
+            writer.withdraw(listed)
             rows = []
             for job in running:
                 with contextlib.suppress(ValueError, TypeError):  # reported when it ends
@@ -132,22 +155,20 @@ class Ledger:
             writer.store_accounted(found)
             still = jobs.c.id.in_(asked), jobs.c.awaited.is_not(None)
             left = read_entries(writer.connection, *still)
-            renamed = [number for number, entry in left.items() if self._renamed(writer, entry)]
-            writer.delete(renamed)
-            given_up = (last & left.keys()).difference(renamed)
+            twins = {n: twin for n, entry in left.items() if (twin := self._twin(writer, entry))}
+            writer.delete(list(twins))
+            writer.store(_joined(twin, left[number].job) for number, twin in twins.items())
+            given_up = (last & left.keys()).difference(twins)
             writer.store(left[number]._replace(awaited=False) for number in given_up)
         return writer.stored
 
-    def _renamed(self, writer: Writer, entry: Entry) -> bool:
-        """Whether a pending job that vanished has since ended under another key."""
-        job = entry.job
-        if entry.origin is not Origin.VANISHED or job.start_time is not None:
-            return False
-        same_id = jobs.c.job_id == key(job.job_id), jobs.c.cluster == self._cluster
-        return any(
-            other.origin > Origin.VANISHED and (other.job.end_time or 0) > job.submit_time
-            for other in read_entries(writer.connection, *same_id).values()
-        )
+    def _twin(self, writer: Writer, entry: Entry) -> Entry | None:
+        """The record of a vanished job's end, where that has come under another key."""
+        if entry.origin is not Origin.VANISHED:
+            return None
+        others = writer.with_ids([entry.job.job_id])
+        twins = (e for e in others if e.origin > Origin.VANISHED and _ends(e.job, entry.job))
+        return min(twins, key=lambda other: other.job.end_time or 0, default=None)
 
     def expire(self, retention: float, now: float) -> int:
         """Deletes one batch of the jobs that are too old, and says how many.

@@ -12,7 +12,7 @@ _LASTING = (
     *("dependency", "parents", "restarts", "eligible_time", "start_time", "elapsed_seconds"),
     *("time_limit_seconds", "priority", "priority_class", "cpus", "memory_bytes", "gpus"),
     *("node_count", "requested_cpus", "requested_memory_bytes", "nodes", "requested_nodes"),
-    *("queue_instance", "licences", "exclusive", "run_until_cancelled"),
+    *("queue_instance", "parallel_environment", "licences", "exclusive", "run_until_cancelled"),
     *("tags", "command", "work_dir", "stdout_path", "stderr_path"),
 )
 _OF_THE_END = ("exit_code", "signal", "message", "tasks")

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from jobglass.history.database import Database, insert_many
 from jobglass.history.results import Stored
-from jobglass.history.schema import clusters, finished, jobs, open_runs
+from jobglass.history.schema import clusters, finished, jobs, open_runs, withdrawn
 from jobglass.history.writer import Writer, batches, read_entries
 
 
@@ -31,7 +31,7 @@ def copy_history(source: Database, target: Database, progress: Callable[[int], N
             with target.writing(cluster) as new:
                 if new.scalar(clusters.select().where(clusters.c.cluster == cluster)):
                     continue  # a server already records it there, with counters of its own
-                for table in (clusters, finished, open_runs):
+                for table in (clusters, finished, open_runs, withdrawn):
                     rows = old.execute(table.select().where(table.c.cluster == cluster))
                     insert_many(new, table, table.c.keys(), [tuple(row) for row in rows])
     return stored

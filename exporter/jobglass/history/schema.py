@@ -16,7 +16,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0001"  # the newest migration
+REVISION = "0002"  # the newest migration
 
 Word = Text().with_variant(Text(collation="C"), "postgresql")  # compares by code point
 RowId = BigInteger().with_variant(Integer(), "sqlite")
@@ -149,6 +149,14 @@ finished = Table(
     Column("queue", Word, primary_key=True),
     Column("state", Word, primary_key=True),
     Column("jobs", BigInteger, nullable=False),
+)
+
+# Attempts that were counted as gone and then listed again. Their real end moves no counter.
+withdrawn = Table(
+    "withdrawn",
+    metadata,
+    Column("cluster", Word, primary_key=True),
+    Column("attempt", Word, primary_key=True),
 )
 
 # Runs that have started and not ended, as last seen.

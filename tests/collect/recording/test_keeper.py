@@ -125,6 +125,58 @@ def test_a_pending_job_that_ran_under_another_key_is_there_once(rig):
     assert (rig.states, rig.finished) == ({"1.other": "completed"}, {"completed": 1})
 
 
+def test_a_run_whose_record_has_another_key_is_there_once(rig):
+    rig.see(JOB)
+    rig.see()
+    rig.ends(JOB, "requeued", attempt="1.0", start_time=NOW - DAY, end_time=JOB.start_time)
+    rig.ends(JOB, attempt="1.other", start_time=JOB.start_time + 1)
+    rig.catch_up()
+    assert rig.states == {"1.0": "requeued", "1.other": "completed"}
+    assert rig.finished == {"completed": 1}
+    assert [job.command for job in rig.history.attempts("lab", "1")] == [JOB.command, None]
+
+
+def test_a_requeue_recorded_without_times_takes_those_of_the_run_that_vanished(rig):
+    rig.see(JOB)
+    rig.restart()
+    rig.see()
+    timeless = {"start_time": None, "elapsed_seconds": None, "submit_time": rig.now}
+    end = rig.ends(JOB, "requeued", attempt="1.other", **timeless).end_time
+    rig.catch_up()
+    (job,) = all_jobs(rig.history)
+    assert (job.submit_time, job.start_time) == (JOB.submit_time, JOB.start_time)
+    assert (job.elapsed_seconds, rig.finished) == (end - JOB.start_time, {"requeued": 1})
+
+
+def test_a_later_attempt_is_not_taken_for_the_one_that_vanished(rig):
+    rig.see(JOB)
+    rig.see()
+    rig.ends(JOB, attempt="1.2", start_time=rig.now - 5)
+    rig.catch_up()
+    assert rig.states == {"1.1": "unknown", "1.2": "completed"}
+
+
+def test_a_job_that_was_counted_as_gone_and_came_back_counts_once(history):
+    rig = Rig(history, accounting=False)
+    rig.see(JOB)
+    rig.see()
+    for _ in range(2):
+        rig.catch_up(after=HOUR)
+    rig.see(JOB)
+    rig.restart()
+    rig.see(make_job("1", "completed", end_time=rig.now))
+    assert (rig.states, rig.finished) == ({"1.1": "completed"}, {"unknown": 1})
+
+
+def test_a_range_that_the_controller_showed_as_one_job_counts_all_its_tasks(rig):
+    shown = make_job("7", "cancelled", end_time=rig.now)
+    rig.see(shown)
+    rig.ends(shown, "cancelled", job_id="7_[1-40]", task_count=40)
+    for _ in range(2):
+        rig.catch_up()
+        assert rig.finished == {"cancelled": 40}
+
+
 def test_with_no_accounting_it_keeps_what_the_controller_showed(history):
     rig = Rig(history, accounting=False)
     before = make_job("0", "completed", end_time=NOW - 5)
@@ -168,6 +220,14 @@ def test_an_import_neither_moves_a_counter_nor_hides_a_job_from_it(rig):
     imported(rig.history, make_job("2", "failed", end_time=rig.now), rig.ends(JOB), at=rig.now)
     rig.catch_up()
     assert rig.finished == {"completed": 1}
+
+
+def test_an_imported_requeue_without_times_does_not_double_one_that_was_recorded(rig):
+    recorded = rig.ends(JOB, "requeued")
+    rig.catch_up()
+    timeless = replace(recorded, attempt="1.other", start_time=None)
+    imported(rig.history, timeless, replace(timeless, job_id="2", attempt="2.1"), at=rig.now)
+    assert rig.states == {"1.1": "requeued", "2.1": "requeued"}
 
 
 def test_retention(history):

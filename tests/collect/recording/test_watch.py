@@ -53,6 +53,11 @@ def test_a_requeued_run_ends_though_its_id_is_still_listed():
     assert [job.attempt for job in watched([RUNNING], [again]).ended] == ["1.1"]
 
 
+def test_a_run_whose_id_is_listed_again_as_restarted_was_requeued():
+    again = make_job("1", "pending", attempt="1.2", restarts=1)
+    assert [job.state for job in watched([RUNNING], [again]).ended] == ["requeued"]
+
+
 def test_the_last_known_usage_outlives_the_cgroup():
     usage = Usage(peak_memory_bytes=5, memory_bytes=4, memory_source=UsageSource.AGENT)
     (job,) = watched([replace(RUNNING, usage=usage)], [RUNNING], [make_job("1", "failed")]).ended

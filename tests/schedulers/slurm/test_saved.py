@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jobglass.errors import SourceError
-from jobglass.model import Job, Rejected, State
+from jobglass.model import Job, JobFilter, Rejected, State
 from jobglass.schedulers.slurm import accounting
 from jobglass.schedulers.slurm.saved import read_saved
 from tests.schedulers.contract import check_job
@@ -25,6 +25,17 @@ HEADER, *LINES = FILE.splitlines(keepends=True)
 
 def read(content, zone="Europe/Berlin"):
     return list(read_saved(io.BytesIO(content), "lab", ZoneInfo(zone)))
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["with it first", "without it first"])
+def test_array_tasks_without_the_raw_id_are_stored_once(history, order):
+    whole, lacking = read(FILE), read(FILE.replace(b"JobIDRaw", b"Other"))
+    assert lacking[0].usage == whole[0].usage
+    first, second = (whole, lacking)[::order]
+    assert [history.store(jobs).loaded for jobs in (first, first, second, first)] == [2, 0, 0, 0]
+    (task,) = history.attempts("lab", "7_1")
+    assert (task.attempt, task.run_id) == (whole[0].attempt, "8")
+    assert history.totals(JobFilter())[0].jobs == 2
 
 
 def test_local_times_and_converted_units():
@@ -104,7 +115,6 @@ def test_a_line_cut_short_costs_only_itself():
     [
         (FILE.replace(b"COMPLETED", b"RUNNING"), "had not ended"),
         (FILE.replace(b"2026-07-01T13", b"01/07/2026 13"), "'01/07/2026 13:01:00' is neither"),
-        (FILE.replace(b"JobIDRaw", b"Other"), "needs the JobIDRaw column"),
         (HEADER + LINES[1] * 3 + LINES[2], "steps without"),
     ],
 )

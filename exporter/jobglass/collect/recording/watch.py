@@ -11,7 +11,7 @@ from jobglass.history.ledger import vanished
 from jobglass.history.merge import as_ended, merge
 from jobglass.history.records import Entry
 from jobglass.history.schema import Origin
-from jobglass.model import Job, UsageSource
+from jobglass.model import Job, State, UsageSource
 
 log = logging.getLogger(__name__)
 
@@ -49,17 +49,20 @@ class Watch:
         touched: Iterable[str] | None = None,
     ) -> None:
         with self._lock:
-            before, missing = self._listing, []
+            before, missing, restarted = self._listing, [], set()
             for key in {**jobs, **before} if touched is None else {*touched, *self._unseen}:
                 old, job = before.get(key), jobs.get(key)
                 if job is not None and job is not old:
                     self._compare(old, job)
+                    if old is None and job.restarts:
+                        restarted.add(job.run_id)
                 elif job is None and old is not None:
                     missing.append(old)
             unseen = self._unseen = {j.attempt: j for j in missing if j.run_id in unreadable}
             if unseen:
                 jobs = {**jobs, **unseen}
-            self._see_off([job for job in missing if job.attempt not in unseen], jobs, now)
+            gone = [job for job in missing if job.attempt not in unseen]
+            self._see_off(gone, jobs, restarted, now)
             self._listing, self._unreadable, self._now = jobs, unreadable, now
             self._trim()
         if time.monotonic() >= self._next_checkpoint:
@@ -92,7 +95,9 @@ class Watch:
             if job.usage is None or was.memory_source is agent is not job.usage.memory_source:
                 self._measured[attempt] = old
 
-    def _see_off(self, missing: list[Job], jobs: Mapping[str, Job], now: float) -> None:
+    def _see_off(
+        self, missing: list[Job], jobs: Mapping[str, Job], restarted: set[str], now: float
+    ) -> None:
         # The tasks of an array get other keys as they start, and only accounting knows the rest.
         waiting = {
             job.job_id
@@ -103,7 +108,8 @@ class Watch:
             waiting.difference_update([job.job_id for job in jobs.values()])
         for job in missing:
             if job.end_time is None and (job.start_time is not None or job.job_id in waiting):
-                self._end(vanished(job, now))
+                state = State.REQUEUED if job.run_id in restarted else State.UNKNOWN
+                self._end(vanished(job, now, state))
             else:
                 self._listed.pop(job.attempt, None)
                 self._measured.pop(job.attempt, None)

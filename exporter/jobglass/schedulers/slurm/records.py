@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from jobglass.model import ACTIVE_STATES, Job, Rejected, State
+from jobglass.model.job import stand_in_attempt
 from jobglass.schedulers.slurm import states, steps, values
 from jobglass.schedulers.slurm.config import Config
 from jobglass.schedulers.slurm.framing import Row
@@ -90,7 +91,9 @@ class Parser:
             cluster=self.cluster,
             job_id=job_id,
             run_id=run_id,
-            attempt=f"{run_id}-{submit_time}",
+            attempt=f"{run_id}-{submit_time}"
+            if run_id.isdigit()
+            else stand_in_attempt(job_id, submit_time),
             user=text(get("User", "UID")),
             state=state,
             native_state=native,
@@ -155,7 +158,7 @@ def _identify(row: Row) -> tuple[str, str, str | None, str | None, int]:
     if "JobIDRaw" in row:
         run_id = values.digits(row["JobIDRaw"])
     elif task:
-        raise ValueError("an array task needs the JobIDRaw column, or it would be counted twice")
+        run_id = match[0]  # its own number is not in the file
     else:
         run_id = str(int(first) + int(component or 0))
     if tasks := task or task_range:
