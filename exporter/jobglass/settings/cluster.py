@@ -1,6 +1,7 @@
 """The settings of one cluster."""
 
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
@@ -109,6 +110,11 @@ class ClusterSettings(Struct, frozen=True, kw_only=True):
     """Patterns over a node's name or features, and the instance type that each stands for."""
     applications: tuple[Application, ...] = ()
     prices: tuple[Price, ...] = ()
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        """None stands for the server's, as it does in `datetime`."""
+        return ZoneInfo(self.timezone) if self.timezone else None
 
     def __post_init__(self) -> None:
         if self.scheduler in ("hpcpack", "yarn") and not self.url:

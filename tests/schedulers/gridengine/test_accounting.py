@@ -58,7 +58,16 @@ def test_a_utf_16_file_is_refused_by_name(cell):
         cell.load(line().encode("utf-16"))
 
 
+def test_saved_qacct_output_is_read_in_the_clusters_zone(cell):
+    exact = jobs_in(cell.load(recorded("accounting")))["4"]
+    cell.scheduler = cell.start(timezone="Asia/Kolkata")
+    local = jobs_in(cell.load(recorded("qacct.txt")))
+    assert local["4"].end_time == exact.end_time - 5.5 * 3600
+    assert local["11"].start_time is None
+
+
 def test_qacct_agrees_with_the_file(cell):
+    cell.scheduler = cell.start(timezone="UTC")
     exact, rounded = (jobs_in(cell.load(recorded(name))) for name in ("accounting", "qacct.txt"))
     assert exact.keys() == rounded.keys()
     for id, job in exact.items():

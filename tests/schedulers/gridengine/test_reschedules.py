@@ -80,9 +80,23 @@ def test_running_tasks_keep_their_key_when_a_sibling_resets_the_arrays_time(cell
     assert poll(cell, *after, submitted=T + 50)[0].attempt == stored.attempt
 
 
+def test_they_keep_it_too_when_that_happens_while_the_server_is_down(cell):
+    sibling = row(1, "r", T + 10, tasks=1)
+    before, _ = poll(cell, sibling, row(1, "r", T + 10, tasks=2), submitted=T)
+    cell.scheduler = cell.start()
+    after, _ = poll(cell, sibling, row(1, "Rr", T + 60, tasks=2), submitted=T + 50)
+    assert after.attempt == before.attempt
+
+
 @pytest.mark.parametrize("failure", [{"failed": 26, "start": 0, "end": 0}, {"failed": 30}])
 def test_a_failure_that_leaves_the_job_queued_does_not_end_it(cell, failure):
     (queued,) = poll(cell, row(1, "Eqw"), submitted=T)
     failed, retried = cell.load(line(**failure) + line(start=T + 500, end=T + 600))
     assert failed.attempt != retried.attempt == queued.attempt
     assert failed.state == "failed"
+
+
+def test_a_tasks_reschedule_is_dated_by_its_next_start(cell):
+    requeued, _ = cell.load(timeless(task=2) + line(task=2, start=T + 60))
+    check_job(requeued)
+    assert (requeued.state, requeued.start_time, requeued.end_time) == ("requeued", None, T + 60)

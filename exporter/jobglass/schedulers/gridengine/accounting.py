@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -45,6 +44,7 @@ class Accounting:
     def __init__(self, cell: Cell) -> None:
         self._cell = cell
         self._read_up_to = 0  # all that was written before this time has been read
+        self._options: frozenset[str] = frozenset()
 
     def page(self, since: int, text: str | None) -> AccountingPage:
         cursor = Cursor(since)
@@ -76,7 +76,7 @@ class Accounting:
 
     def _look_in_qacct(self, jobs: Sequence[Job]) -> Batch[Job]:
         """Some editions' qacct selects only by start time, and so its windows miss long jobs."""
-        if not jobs or self._file() or "-E" in self._qacct_options:
+        if not jobs or self._file() or "-E" in self._qacct_options():
             return Batch()
         numbers = {ids.number_of(job) for job in jobs}
         if len(numbers) <= MAX_LOOKUPS:
@@ -93,7 +93,7 @@ class Accounting:
         try:
             assembly = self._assembly()
             lines = iter(lambda: text.readline(follow.MAX_LINE_BYTES), "")
-            yield from assembly.take(read_any_dialect(lines))
+            yield from assembly.take(read_any_dialect(lines, self._cell.settings.zone))
             yield from assembly.undated()
         finally:
             if not text.closed:
@@ -164,11 +164,12 @@ class Accounting:
 
     # qacct.
 
-    @cached_property
     def _qacct_options(self) -> frozenset[str]:
-        reply = self._cell.runner.run(["qacct", "-help"], check=False)
-        usage = reply.stdout.decode(errors="replace") + reply.stderr
-        return frozenset(re.findall(r"\[(-\w+)\]", usage))
+        if not self._options:
+            reply = self._cell.runner.run(["qacct", "-help"], check=False)
+            usage = reply.stdout.decode(errors="replace") + reply.stderr
+            self._options = frozenset(re.findall(r"\[(-\w+)", usage))
+        return self._options
 
     def _qacct(self, *arguments: str) -> list[Record | Rejected]:
         reply = self._cell.runner.run(["qacct", *arguments], mark=b"\n====", check=False)
@@ -186,7 +187,7 @@ class Accounting:
         return list(parse_qacct(text.splitlines()))
 
     def _window(self, start: int, end: int) -> Batch[Job]:
-        options = sorted(self._qacct_options & {"-E", "-m"})
+        options = sorted(self._qacct_options() & {"-E", "-m"})
 
         def ask(begin: int, *options: str) -> list[Record | Rejected]:
             return self._qacct("-j", "-b", _qacct_time(begin), "-e", _qacct_time(end), *options)

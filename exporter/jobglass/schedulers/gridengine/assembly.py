@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import tzinfo
 from itertools import chain, islice
 from typing import Any
 
@@ -51,12 +52,13 @@ def read_records(lines: Iterable[str], where: str = "line") -> Iterator[Record |
             yield Rejected(f"{where} {number}: {error}")
 
 
-def read_any_dialect(lines: Iterator[str]) -> Iterator[Record | Rejected]:
-    """An accounting file, or what `qacct -j` printed."""
+def read_any_dialect(lines: Iterator[str], zone: tzinfo | None) -> Iterator[Record | Rejected]:
+    """An accounting file, or what `qacct -j` printed, with its times in this zone."""
     head = list(islice(lines, 200))
     if head and head[0].count("\0") > len(head[0]) / 4:
         raise SourceError("the file is not UTF-8 text; if it is UTF-16, save it as UTF-8")
-    return (parse_qacct if any(map(is_rule, head)) else read_records)(chain(head, lines))
+    lines = chain(head, lines)
+    return parse_qacct(lines, zone) if any(map(is_rule, head)) else read_records(lines)
 
 
 class Assembly:
@@ -74,14 +76,16 @@ class Assembly:
             elif record.part:
                 self._add_part(record)
             elif record.submit_time:
-                yield from self.date_timeless(run_of(record), record.submit_time)
+                # A host records all of an array's tasks under the time that it first heard.
+                end = record.start_time if record.task else None
+                yield from self.date_timeless(run_of(record), record.submit_time, end)
                 yield self._job(record)
             elif record.failed in RESCHEDULED:
                 self._add_timeless(record)
             else:
                 yield Rejected(f"the record of job {run_of(record)} has no submission time")
 
-    def date_timeless(self, run: str, submit_time: int) -> list[Job]:
+    def date_timeless(self, run: str, submit_time: int, end: int | None = None) -> list[Job]:
         """The attempts before the one submitted at this time, which is when the last one ended.
 
         Those that the poller of the queue saw are left out: it has stored them with their times.
@@ -91,7 +95,7 @@ class Assembly:
         return [
             replace(
                 to_job(
-                    replace(record, submit_time=submit_time),
+                    replace(record, submit_time=submit_time, end_time=end),
                     [record.host],
                     self._cluster,
                     self._complexes,

@@ -59,7 +59,7 @@ class Cell:
         if known is None or abs(now - known[0]) > self.settings.slow_interval:
             found = parse_complexes(self.text("qconf", "-sc"), self.text("qconf", "-se", "global"))
             known = self._complexes = now, found
-            self.notebook.add(found)
+            self.notebook.add(complexes=found)
         return known[1]
 
     def read_common(self, name: str) -> str:

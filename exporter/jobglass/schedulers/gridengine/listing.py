@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -28,6 +27,7 @@ class Listing:
         self._jobs: dict[str, Job] = {}  # by attempt
         self.runs: Mapping[str, Job] = {}  # by run id, without ranges
         self._requeued: list[tuple[int, Job]] = []
+        self._noted_times: dict[int, frozenset[int]] | None = None
         self._without_details: set[str] = set()
         self._hosts: dict[tuple[str, int | None], tuple[str, ...]] = {}
 
@@ -40,6 +40,7 @@ class Listing:
         situation = Situation(now, details.messages, complexes.licences)
         jobs: dict[str, Job] = {}
         without_details = set()
+        array_times = defaultdict(set)
         ranges: Counter[tuple[int, str]] = Counter()
         # Running jobs go first, since what they hold is why others wait.
         for row, priority in sorted(rows.records, key=lambda pair: pair[0].start_time is None):
@@ -51,6 +52,8 @@ class Listing:
                 if submission is _NO_DETAILS and row.run_id not in self._without_details:
                     continue
                 submit_time = row.start_time or now
+            if row.tasks and row.start_time:
+                array_times[row.number].add(submit_time)
             key = row.run_id
             if row.task_count > 1:  # a range keeps its key while it shrinks
                 ranges[row.number, row.letters] += 1
@@ -67,7 +70,10 @@ class Listing:
             job.elapsed_seconds = max(0, now - job.start_time) if job.start_time else None
             jobs[attempt] = job
         runs = {job.run_id: job for job in jobs.values() if job.task_count == 1}
-        self._note_reschedules(runs, complexes, now)
+        self._note_reschedules(runs, now)
+        if array_times != self._array_times():
+            self._noted_times = {number: frozenset(times) for number, times in array_times.items()}
+            self._cell.notebook.add(array_times=self._noted_times)
         for bad in rows.rejected:
             if bad.run_id and bad.run_id in self.runs:
                 runs.setdefault(bad.run_id, self.runs[bad.run_id])
@@ -99,16 +105,14 @@ class Listing:
             return before.submit_time if before else None
         if row.tasks and shown > start:
             earlier = [before.submit_time] if before else []
-            earlier += self._earlier_times.get(row.number, ())
+            earlier += self._array_times().get(row.number, ())
             return max((time for time in earlier if time <= start), default=shown)
         return shown
 
-    @cached_property
-    def _earlier_times(self) -> dict[int, set[int]]:
-        times = defaultdict(set)
-        for run, time in self._cell.notebook.read().reschedules:
-            times[int(run.partition(".")[0])].add(time)
-        return times
+    def _array_times(self) -> dict[int, frozenset[int]]:
+        if self._noted_times is None:
+            self._noted_times = self._cell.notebook.read().array_times
+        return self._noted_times
 
     def _job(
         self,
@@ -182,7 +186,7 @@ class Listing:
             usage=None if state is State.PENDING else _usage(row, submission.usage.get(task)),
         )
 
-    def _note_reschedules(self, runs: dict[str, Job], complexes: Complexes, now: int) -> None:
+    def _note_reschedules(self, runs: dict[str, Job], now: int) -> None:
         """Ends the attempts that were rescheduled, whose accounting lines may hold no times."""
         ended = [
             _requeued(before, job, now)
@@ -190,8 +194,7 @@ class Listing:
             if "R" in job.native_state and (before := self.runs.get(run)) and _rerun(before, job)
         ]
         if ended:
-            self._cell.notebook.add(complexes, tuple((j.run_id, j.submit_time) for j in ended))
-            self.__dict__.pop("_earlier_times", None)
+            self._cell.notebook.add(tuple((job.run_id, job.submit_time) for job in ended))
         self._requeued = [pair for pair in self._requeued if now - pair[0] < KEEP_ENDED_SECONDS]
         self._requeued += [(now, job) for job in ended]
 

@@ -3,9 +3,11 @@
 import logging
 import threading
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from jobglass.schedulers.gridengine.resources import Complexes
 
@@ -18,6 +20,8 @@ class Notes(Struct, frozen=True):
     complexes: Complexes = msgspec.field(default_factory=Complexes)
     # The run id and submission time of each attempt that was seen to be rescheduled.
     reschedules: tuple[tuple[str, int], ...] = ()
+    # Each array that has tasks running, with the submission times that they started under.
+    array_times: dict[int, frozenset[int]] = {}
 
 
 class Notebook:
@@ -36,10 +40,12 @@ class Notebook:
             log.warning("cannot read %s: %s", self._path, error)
             return Notes()
 
-    def add(self, complexes: Complexes, reschedules: tuple[tuple[str, int], ...] = ()) -> Notes:
+    def add(self, reschedules: tuple[tuple[str, int], ...] = (), **latest: Any) -> None:
+        """Appends the reschedules, and replaces the other fields given."""
         with self._lock:
             before = self.read()
-            notes = Notes(complexes, (before.reschedules + reschedules)[-MAX_RESCHEDULES:])
+            reschedules = (before.reschedules + reschedules)[-MAX_RESCHEDULES:]
+            notes = replace(before, reschedules=reschedules, **latest)
             try:
                 if notes != before:
                     draft = self._path.with_suffix(".new")
@@ -47,4 +53,3 @@ class Notebook:
                     draft.replace(self._path)
             except OSError as error:
                 log.warning("cannot write %s: %s", self._path, error)
-            return notes

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from datetime import UTC, tzinfo
 from typing import Any
 
 import msgspec
@@ -154,12 +155,12 @@ def is_rule(line: str) -> bool:
     return line.startswith("=" * 20)
 
 
-def parse_qacct(lines: Iterable[str]) -> Iterator[Record | Rejected]:
+def parse_qacct(lines: Iterable[str], zone: tzinfo | None = UTC) -> Iterator[Record | Rejected]:
     """Son of Grid Engine's qacct does not mark parallel tasks, so those jobs come at the end."""
     unmarked: dict[tuple[int, int], list[Record]] = {}
     for first_line, row in _qacct_rows(lines):
         try:
-            record = _from_qacct(row)
+            record = _from_qacct(row, zone)
         except (ValueError, KeyError) as error:
             why = f"it lacks {error}" if isinstance(error, KeyError) else error
             yield Rejected(f"the qacct record at line {first_line}: {why}")
@@ -193,7 +194,7 @@ def _qacct_rows(lines: Iterable[str]) -> Iterator[tuple[int, dict[str, str]]]:
         yield first_line, row
 
 
-def _from_qacct(row: dict[str, str]) -> Record:
+def _from_qacct(row: dict[str, str], zone: tzinfo | None) -> Record:
     return Record(
         number=values.count(row["jobnumber"]),
         task=values.count(values.word(row["taskid"]) or 0),
@@ -203,9 +204,9 @@ def _from_qacct(row: dict[str, str]) -> Record:
         department=values.word(row.get("department")),
         queue=row["qname"],
         host=row["hostname"],
-        submit_time=values.timestamp(row["qsub_time"]),
-        start_time=values.timestamp(row["start_time"]),
-        end_time=values.timestamp(row["end_time"]),
+        submit_time=values.timestamp(row["qsub_time"], zone),
+        start_time=values.timestamp(row["start_time"], zone),
+        end_time=values.timestamp(row["end_time"], zone),
         failed=values.count(row["failed"].partition(" ")[0]),
         exit_status=int(row["exit_status"].partition(" ")[0]),
         slots=values.count(row["slots"]),

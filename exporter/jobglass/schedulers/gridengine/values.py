@@ -1,7 +1,7 @@
 """Grid Engine's numbers, sizes, times and task ranges. Unreadable text raises ValueError."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 
 from jobglass.model.times import YEAR_2000, YEAR_2100
@@ -79,7 +79,7 @@ def epoch(value: str | float) -> int | None:
 
 
 @lru_cache(maxsize=4096)
-def timestamp(text: str | None) -> int | None:
+def timestamp(text: str | None, zone: tzinfo | None = UTC) -> int | None:
     """Epoch seconds from any edition's way to print a time. Commands are run with TZ=UTC."""
     if text is None or text in _UNSET:
         return None
@@ -91,7 +91,7 @@ def timestamp(text: str | None) -> int | None:
         time = datetime.strptime(text.partition(".")[0], "%m/%d/%Y %H:%M:%S")
     else:
         time = datetime.fromisoformat(text)
-    return epoch(time.replace(tzinfo=time.tzinfo or UTC).timestamp())
+    return epoch(time.replace(tzinfo=time.tzinfo or zone).timestamp())
 
 
 def task_ranges(text: str) -> list[range]:

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import BinaryIO, ClassVar
-from zoneinfo import ZoneInfo
 
 from jobglass.errors import SourceError
 from jobglass.model import (
@@ -168,8 +167,7 @@ class Slurm(Scheduler):
 
     def read_accounting_file(self, file: BinaryIO) -> Iterator[Job | Rejected]:
         settings = self._context.cluster
-        zone = ZoneInfo(settings.timezone) if settings.timezone else None
-        return read_saved(file, settings.name, zone)
+        return read_saved(file, settings.name, settings.zone)
 
     def details(self, job: Job) -> list[Detail]:
         return self._one_job.details(job)
