@@ -171,3 +171,10 @@ def test_acting_on_a_range_spares_the_running_task(slurm, submit):
         slurm.control(waiting, action, None, "labuser1")
     assert [job.attempt for job in running()] == [task.attempt]
     assert live(slurm, run_id).ended
+
+
+def test_a_held_task_is_not_folded_into_its_range(slurm_lab, slurm, submit):
+    run_id = submit("true", "--array=1-9", "--begin=now+1day")
+    slurm_lab.run("scontrol", "hold", f"{run_id}_5")
+    jobs = [job for job in slurm.jobs().records if job.array_id == run_id]
+    assert {(job.task_count, job.reason) for job in jobs} == {(1, "held"), (8, "begin_time")}

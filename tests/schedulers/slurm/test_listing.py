@@ -306,3 +306,13 @@ def test_a_failed_poll_forgets_nothing(slurm, scheduler):
         scheduler.jobs()
     slurm.restore("squeue")
     assert find(scheduler.jobs().records, "idle") is before
+
+
+@pytest.mark.parametrize("times", [(NOW, NOW + 3600), ("N/A", "N/A")])
+def test_a_run_that_is_cleaned_up_after_a_requeue_has_ended(times):
+    start, end = map(str, times)
+    ending = {"State": "COMPLETING", "RestartCnt": "1", "TimeUsed": "0:00"}
+    job = parsed("idle", **ending, StartTime=start, EndTime=end)
+    assert (job.attempt, job.state) == (parsed("idle").attempt, State.REQUEUED)
+    assert job.start_time is job.elapsed_seconds is None  # history has them from the last poll
+    assert not parsed("idle", **ending, StartTime=str(NOW), EndTime=str(NOW)).ended

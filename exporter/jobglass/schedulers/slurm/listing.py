@@ -10,6 +10,7 @@ the text that comes after the facts, all of which is theirs to choose anyway.
 """
 
 import sys
+import time
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -155,12 +156,21 @@ class Listing:
             job.requested_cpus, job.requested_memory_bytes = cpus, memory_bytes
             return job
         job.nodes = word(nodes)
+        if native_state == "COMPLETING" and job.restarts and _lost_its_times(elapsed, start, end):
+            job.state, job.native_state = State.REQUEUED, "REQUEUED"
+            job.end_time, job.restarts = epoch(start) or int(time.time()), job.restarts - 1
+            return job
         # A job that was cancelled while it waited has a start time, but never had a node.
         if job.nodes or native_state == "COMPLETING":
             job.start_time, job.elapsed_seconds = epoch(start), values.whole_seconds(elapsed)
         if state in ENDED_STATES:
             _set_end(job, end, status)
         return job
+
+
+def _lost_its_times(elapsed: bytes, start: bytes, end: bytes) -> bool:
+    """While a requeued run is cleaned up, its times are already those of a job that waits."""
+    return elapsed == b"0:00" and (start != end or start == b"N/A")
 
 
 def _set_end(job: Job, end: bytes, status: bytes) -> None:
