@@ -14,7 +14,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from jobglass.collect.health import SourceHealth
+from jobglass.collect.health import NOT_POLLED, SourceHealth
 from jobglass.collect.recording.messages import Orders, Report
 from jobglass.collect.recording.watch import Watch
 from jobglass.model import Job
@@ -78,6 +78,14 @@ class Recorder:
 
     def start(self) -> None:
         self._supervisor.start()
+
+    def wait_for_counters(self, deadline: float) -> None:
+        """Until the stored counters are read or have failed to be, or that monotonic time."""
+        for name in self._reports:
+            while self._reports[name].health["history"].error == NOT_POLLED:
+                if time.monotonic() > deadline:
+                    return
+                time.sleep(0.02)
 
     def stop(self) -> None:
         if not self._supervisor.is_alive():

@@ -42,7 +42,7 @@ class Site:
             )
 
     def start(self, patience: float = 3) -> None:
-        """Waits a little for the first polls, so that the first request seldom finds nothing."""
+        """Waits a little for the first polls and the counters, so that no scrape lacks them."""
         self.recorder.start()
         pollers = [p for cluster in self.clusters.values() for p in cluster.pollers.values()]
         for poller in pollers:
@@ -50,6 +50,7 @@ class Site:
         deadline = time.monotonic() + patience
         for poller in pollers:
             poller.tried.wait(max(0, deadline - time.monotonic()))
+        self.recorder.wait_for_counters(deadline)
 
     def stop(self) -> None:
         for cluster in self.clusters.values():

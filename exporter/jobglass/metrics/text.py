@@ -20,8 +20,7 @@ def clean(value: str | None) -> str:
 
 
 def label_text(names: Iterable[str], values: Iterable[str]) -> str:
-    """Prometheus takes an empty label for an absent one, so those are left out."""
-    return ",".join(f'{name}="{value}"' for name, value in zip(names, values, strict=True) if value)
+    return ",".join(f'{name}="{value}"' for name, value in zip(names, values, strict=True))
 
 
 def lines(metric: Metric, samples: Iterable[tuple[str, float | None]]) -> bytes:
