@@ -46,7 +46,8 @@ class Screen:
 
     def texts(self, path="/noc/conditions", viewer="", **params):
         field = "text" if path == "/noc/conditions" else "reason"
-        return [row[field] for row in self.rows(path, viewer, **params)]
+        texts = (row[field] for row in self.rows(path, viewer, **params))
+        return [" ".join(text.replace("\N{NON-BREAKING HYPHEN}", "-").split()) for text in texts]
 
 
 def node(name, state):

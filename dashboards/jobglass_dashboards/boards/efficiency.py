@@ -30,6 +30,7 @@ from jobglass_dashboards.kit import (
     to_board,
 )
 from jobglass_dashboards.kit import formats as f
+from jobglass_dashboards.kit.columns import override
 
 SCOPE = ("cluster", "user", "project", "queue")
 OWNERS = ("user", "project", "queue")
@@ -41,6 +42,7 @@ WHICH = {"ended": "Jobs that ended in the time range.", "running": "Running jobs
 
 SUMS = "Each ratio is all use over all allocation, so large and long jobs count for more."
 AMOUNT = replace(f.HOURS, mappings=(f.UNKNOWN,))
+BRIEF = replace(f.NUMBER, mappings=(f.UNKNOWN,))  # 24.4 K
 LIMIT_USE = replace(f.PERCENT, mappings=(f.UNKNOWN,))
 BOUND = f.words({"true": ("≤ at most", f.WARN), "false": ("measured", f.MUTED)}, "boolean")
 
@@ -58,9 +60,9 @@ IS_BOUND = Column(
     help="At most: the peak may include file cache, so real use is lower and waste higher.",
 )
 UNUSED = [
-    Column("unused_cpu_hours", "CPU-hours", AMOUNT),
-    Column("unused_gib_hours", "GiB-hours", AMOUNT),
-    Column("unused_gpu_hours", "GPU-hours", AMOUNT),
+    Column("unused_cpu_hours", "CPU-hours", BRIEF),
+    Column("unused_gib_hours", "GiB-hours", BRIEF),
+    Column("unused_gpu_hours", "GPU-hours", BRIEF),
 ]
 WASTE_COLUMNS = [
     Column("unused_cpu_hours", "Unused CPU-h", f.HOURS, 120),
@@ -83,14 +85,14 @@ def _only(field: str, source: str) -> Link:
 def _headline() -> list[Panel]:
     ended, running = (_ask("/efficiency", jobs) for jobs in WHICH)
     ratio = "CPU and GPU: time busy over time allocated. Memory: the peak over the allocation."
-    money = [Column("wasted_cost", "Wasted", AMOUNT), Column("cost", "Of", AMOUNT)]
+    money = [Column("wasted_cost", "Wasted", BRIEF), Column("cost", "Of", BRIEF)]
     return [
         stat(
             2,
             "Efficiency of ended jobs",
             f"{WHICH['ended']} {ratio} {SUMS}",
             ended,
-            [*RATIOS, TIME_LIMIT],
+            [*RATIOS, replace(TIME_LIMIT, title="Time")],
             w=6,
             size=28,
         ),
@@ -144,7 +146,7 @@ def _over_time() -> list[Panel]:
         scope = f"{{{matching(*SCOPE)}}}"
         return Prom(f"sum({used.name}{scope}) / sum({measured.name}{scope})", name)
 
-    shown = f.SHARE_AXIS
+    shown = replace(f.SHARE_AXIS, max=None)  # use can exceed the allocation
     lines = [replace(column, format=shown, help=None) for column in (*RATIOS, TIME_LIMIT)]
     panels = [
         graph(
@@ -175,12 +177,12 @@ def _over_time() -> list[Panel]:
         ),
     ]
     for panel in panels:
-        panel.defaults["custom"]["fillOpacity"] = 0
+        panel.defaults["custom"] |= {"fillOpacity": 0, "axisSoftMax": 1}
     return panels
 
 
 def _ranking(id: int, jobs: str, by: str) -> Panel:
-    return bars(
+    panel = bars(
         id,
         f"${{rank:text}} wasted, by {by}",
         f"{WHICH[jobs]} The eight that wasted the most. Rank by chooses the measure.",
@@ -189,6 +191,9 @@ def _ranking(id: int, jobs: str, by: str) -> Panel:
         h=7,
         empty="Not known",
     )
+    # Without this, a lone bar has no name.
+    panel.overrides.append(override("wasted", {"displayName": "${__cell_0}"}))
+    return panel
 
 
 def _owners(id: int, jobs: str, by: str) -> Panel:
@@ -222,12 +227,12 @@ def _jobs(id: int, jobs: str) -> Panel:
             Column("job_id", "Job", width=115, link=TO_LIVE_JOB),
             Column("name", "Name", width=130, grow=True),
             Column("user", "User", width=90, link=_only("user", "user")),
-            Column("project", "Project", width=105),
-            Column("cluster", "Cluster", width=105),
+            *WASTE_COLUMNS,
+            *(cpu, gpu, memory, IS_BOUND, TIME_LIMIT),
             Column("cpus", "CPUs", f.COUNT, 60),
             Column("elapsed_seconds", "Run time", f.SECONDS, 100),
-            *(cpu, memory, IS_BOUND, gpu, TIME_LIMIT),
-            *WASTE_COLUMNS,
+            Column("project", "Project", width=105),
+            Column("cluster", "Cluster", width=105),
         ],
         h=12,
         empty="No waste is known",

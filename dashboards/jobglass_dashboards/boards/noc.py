@@ -63,7 +63,7 @@ def _tiles(
 
 
 def _label(id: int, text: str, about: str) -> Panel:
-    """A stat rather than a text panel, since only a stat fits its text to the screen."""
+    """A stat rather than a text panel, since a text panel would scroll at this height."""
     look = replace(f.label(text), colour=f.PLAIN)
     query = api("/currency")  # any one row will do, and this is the cheapest
     panel = stat(id, "", about, query, [Column("currency", format=look)], w=LABELS, h=2, empty=text)
@@ -99,7 +99,7 @@ def _conditions(cluster: str) -> Panel:
         13,
     )
     panel.defaults["noValue"] = "✕ NO ANSWER FROM JOBGLASS"
-    panel.options |= {"orientation": "horizontal", "text": {"valueSize": 26}}
+    panel.options |= {"orientation": "horizontal"}
     return panel
 
 
@@ -112,10 +112,10 @@ def _attention(cluster: str) -> Panel:
         "longest, other than by choice. An array takes one row.",
         api("/noc/jobs", cluster=cluster, limit="9"),
         [
-            Column("reason", "Reason", f.patterns(marks), 150, grow=True),
-            Column("job_id", "Job", width=120, link=TO_LIVE_JOB),
+            Column("reason", "Reason", f.patterns(marks), 200, grow=True),
+            Column("job_id", "Job", width=115, link=TO_LIVE_JOB),
             Column("cluster", "Cluster", width=105, hidden=cluster != "*"),
-            Column("queue", "Queue", width=95),
+            Column("queue", "Queue", width=90),
             Column("size", "Size", width=100),
         ],
         w=ALARMS,

@@ -113,7 +113,7 @@ def most_wasteful(site: Site, wanted: JobFilter, which: Which, rank: Rank, limit
 
 def _priced_jobs(site: Site, wanted: JobFilter) -> Iterator[Job]:
     for cluster in site.among(wanted.clusters):
-        prices, found = cluster.settings.prices, {}
+        prices, found = cluster.settings.prices, dict[str, Job]()
         there = replace(wanted, clusters=frozenset({cluster.name}))
         if price_for(None, prices) is None:  # jobs with no price must not crowd the others out
             named = frozenset(price.queue for price in prices if price.queue)

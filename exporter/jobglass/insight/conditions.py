@@ -77,14 +77,15 @@ def job_conditions(job: Job, usage: Usage, alerts: AlertSettings) -> Iterator[st
     if gpu is None and job.gpus:
         gpu = value(gpu_ratio(job))
     if busy is not None and job.cpus:
-        if busy < alerts.idle_below:
+        if max(busy, (gpu or 0) * (job.gpus or 0)) < alerts.idle_below:
             yield IDLE
         elif busy / job.cpus < alerts.cpu_below and (gpu is None or gpu < alerts.gpu_below):
             yield LOW_CPU
     if gpu is not None and gpu < alerts.gpu_below:
         yield LOW_GPU
     if held := job.memory_bytes:
-        peak, now = usage.peak_memory_bytes, usage.memory_bytes
+        peak = usage.peak_memory_bytes
+        now = None if usage.memory_is_upper_bound else usage.memory_bytes
         low = peak is not None and peak / held < alerts.memory_below
         if low and held - (peak or 0) >= alerts.memory_unused_gb * GIB:
             yield LOW_MEMORY

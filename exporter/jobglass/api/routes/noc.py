@@ -161,6 +161,9 @@ def noc_conditions(call: Call, query: ClusterQuery) -> Page[ConditionRow]:
         text = _placed(f"! Cannot read {sources}", list(blind), len(clusters))
         row = ConditionRow(severity="warning", clusters=",".join(blind), text=text)
         rows.insert(int(conditions.STALE in found), row)
+    for row in rows:
+        # Grafana fits the text to the tile a little too tightly, and would then wrap it.
+        row.text = f"{row.text}  ".replace(" ", GAP).replace("-", "\N{NON-BREAKING HYPHEN}")
     return Page(rows or [ConditionRow(text="✓ No alert condition holds")])
 
 

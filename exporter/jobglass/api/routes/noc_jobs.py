@@ -74,7 +74,8 @@ def attention(call: Call, query: AttentionQuery) -> Page[AttentionRow]:
         for kind in KINDS
     ]
     in_turn = [pair for pair in chain(*zip_longest(*ranked)) if pair][: query.limit - len(rows)]
-    rows += [_row(*pair, call.site.clock()) for pair in sorted(in_turn, key=lambda pair: pair[0])]
+    in_turn.sort(key=lambda pair: KINDS.index(pair[0]))
+    rows += [_row(kind, job, call.site.clock()) for kind, job in in_turn]
     hidden = call.viewer.visible_to is not None
     return Page(
         rows or [AttentionRow(reason="None that this login may list" if hidden else "None")]
