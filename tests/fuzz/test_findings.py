@@ -2,6 +2,7 @@
 
 import pytest
 
+from jobglass.api.endpoint import ENDPOINTS
 from jobglass.errors import JobglassError, SourceError
 from jobglass.model import Job, Rejected
 from jobglass.node import catalogue, host, procfs
@@ -13,6 +14,7 @@ from tests.fuzz.catalogue import load
 from tests.fuzz.harness import NEXT
 from tests.schedulers.gridengine.cell import line, row
 from tests.schedulers.lsf.standin import BHOSTS, LSHOSTS
+from tests.support import FakeScheduler, make_job, make_site
 
 
 @pytest.fixture
@@ -62,6 +64,18 @@ def test_an_lsf_row_too_short_to_name_its_host_is_left_out(read):
     assert [node.load for node in nodes] == [None, 1.5, None, None]
 
 
+def test_a_nodes_impossible_size_never_reaches_the_metrics(read):
+    node = '{"Name": "n%d", "State": "Online", "MemorySize": %d}'
+    nodes = ",".join(node % pair for pair in ((1, 10**400), (2, -1), (3, 1)))
+    unknown, known, bad = read("hpcpack", NEXT.join((b"nodes", f"200[{nodes}]".encode())))
+    assert (unknown.memory_bytes, known.memory_bytes) == (None, 1 << 20)
+    assert isinstance(bad, Rejected)
+    manager = b'{"id": "a", "state": "RUNNING", "nodeHostName": "a", "availMemoryMB": 9,'
+    reply = b'200{"node": %s "usedMemoryMB": -1, "usedVirtualCores": -1}}' % manager
+    (node,) = read("yarn", NEXT.join((b"nodes", reply)))
+    assert (node.cpus_allocated, node.memory_allocated_bytes) == (0, 0)
+
+
 def test_grid_engine_xml_that_never_begins_a_record_is_refused(monkeypatch):
     monkeypatch.setattr(markup, "MAX_RECORD_BYTES", 2 << 20)
     endless = iter(lambda: b"noise\n" * 1000, None)
@@ -94,3 +108,14 @@ def test_an_impossible_number_in_proc_costs_its_file(tmp_path, number):
     assert faults.totals["malformed"] == 2
     with pytest.raises(ValueError):
         procfs.parse_stat(f"7 (work) S 1 0 0 0 -1 0 0 0 0 0 {number} 0 0 0 20 0 3 0 9".encode())
+
+
+def test_every_route_treats_a_time_range_as_the_document_says(tmp_path):
+    local = make_site(tmp_path, FakeScheduler([make_job()]))
+    ranged = [path for path, r in ENDPOINTS.items() if "to" in r.query.__struct_encode_fields__]
+    assert "/jobs" in ranged
+    for path in ranged:
+        assert local.get(path, **{"from": "null", "to": ""}).status_code == 200, path
+        assert local.get(path, **{"from": 2000, "to": 1000}).status_code in (200, 400), path
+    backwards = local.get("/jobs", **{"from": 2000, "to": 1000})
+    assert (backwards.status_code, backwards.json) == (400, {"error": "from: later than to"})

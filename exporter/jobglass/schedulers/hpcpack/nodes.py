@@ -1,15 +1,17 @@
 """Nodes, from the routes of 2019 or of 2016."""
 
 from collections.abc import Mapping
+from typing import Annotated
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Meta, Raw, Struct
 
 from jobglass.model import Batch, Node, NodeState
 from jobglass.schedulers.hpcpack.api import Api, Properties
 from jobglass.schedulers.hpcpack.values import Row
 from jobglass.schedulers.replies import HttpError, read_each
 
+_Amount = Annotated[int, Meta(ge=-1, le=2**40)]
 _OLD = Properties(("Name", "State"), ("NumCores", "MemorySize", "Reachable"))
 _CLOSED = {
     "Draining": NodeState.DRAINING,
@@ -27,8 +29,8 @@ class NodeInfo(Struct, rename="pascal"):
     name: str
     state: str
     health: str | None = None
-    cores: int | None = None
-    memory_size: int | None = None  # in MiB
+    cores: _Amount | None = None
+    memory_size: _Amount | None = None  # in MiB
     groups: list[str] | None = None
 
 
@@ -78,7 +80,7 @@ def _metrics(api: Api) -> dict[str, dict[str, float]]:
 
 
 def make_node(info: NodeInfo, metrics: Mapping[str, float], busy: frozenset[str] | None) -> Node:
-    name, cores = info.name.upper(), info.cores or None
+    name, cores = info.name.upper(), max(0, info.cores or 0) or None
     in_use, usage = metrics.get("hpccoresinuse"), metrics.get("hpccpuusage")
     allocated = None if in_use is None else round(in_use)
     if allocated is None and busy is not None and name not in busy:
@@ -100,5 +102,5 @@ def make_node(info: NodeInfo, metrics: Mapping[str, float], busy: frozenset[str]
         cpus=cores,
         cpus_allocated=allocated,
         load=usage / 100 * cores if usage is not None and cores else None,
-        memory_bytes=info.memory_size << 20 if info.memory_size else None,
+        memory_bytes=max(0, info.memory_size or 0) << 20 or None,
     )

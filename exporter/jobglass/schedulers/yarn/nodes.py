@@ -75,9 +75,9 @@ def _gpus(resources: Iterable[Resource | None]) -> int | None:
 
 def _node(managers: list[Manager]) -> Node:
     first = managers[0]
-    cores = sum(m.used_virtual_cores for m in managers)
+    cores = sum(max(0, m.used_virtual_cores) for m in managers)
     free_cores = sum(m.available_virtual_cores for m in managers)
-    megabytes, free = sum(m.used_mb for m in managers), sum(m.free_mb for m in managers)
+    megabytes, free = sum(max(0, m.used_mb) for m in managers), sum(m.free_mb for m in managers)
     state = _STATES.get(first.state, NodeState.UNKNOWN)
     if first.state == "RUNNING":
         busy = NodeState.MIXED if free > 0 and free_cores > 0 else NodeState.ALLOCATED
