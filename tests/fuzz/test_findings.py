@@ -115,7 +115,7 @@ def test_every_route_treats_a_time_range_as_the_document_says(tmp_path):
     ranged = [path for path, r in ENDPOINTS.items() if "to" in r.query.__struct_encode_fields__]
     assert "/jobs" in ranged
     for path in ranged:
-        assert local.get(path, **{"from": "null", "to": ""}).status_code == 200, path
+        assert local.get(path, of="user", **{"from": "null", "to": ""}).status_code == 200, path
         assert local.get(path, **{"from": 2000, "to": 1000}).status_code in (200, 400), path
     backwards = local.get("/jobs", **{"from": 2000, "to": 1000})
     assert (backwards.status_code, backwards.json) == (400, {"error": "from: later than to"})
