@@ -66,12 +66,7 @@ def _narrowing(field: str, width: int) -> Column:
 
 def _figure(field: str, title: str, format: f.Format, link: Link | None = None) -> Column:
     """As wide as its title."""
-    return Column(field, title, format, max(72, 30 + 7 * len(title)), link)
-
-
-def _sharing(field: str, title: str, format: f.Format, link: Link | None, letters: int) -> Column:
-    """An equal share of the width, unless the title has more letters than a laptop gives that."""
-    return Column(field, title, format, 20 + 7 * len(title) if len(title) > letters else None, link)
+    return Column(field, title, format, max(72, 26 + 7 * len(title)), link)
 
 
 CLUSTER = _narrowing("cluster", 105)
@@ -178,11 +173,9 @@ def _days() -> Panel:
         for state in ENDED:
             link = _list(("cluster",), time, state=state)
             title = f"{state.capitalize()} {day}"
-            columns.append(_sharing(f"{day}_{state}", title, _state(state), link, 17))
-        columns.append(
-            _sharing(f"{day}_turnaround_seconds", f"Turnaround {day}", f.SECONDS, None, 17)
-        )
-    columns.append(Column("zone", "Time zone", f.QUIET, 125))
+            columns.append(_figure(f"{day}_{state}", title, _state(state), link))
+        columns.append(_figure(f"{day}_turnaround_seconds", f"Turnaround {day}", f.SECONDS))
+    columns.append(Column("zone", "Time zone", f.QUIET))
     return table(
         40,
         "Jobs that ended",
@@ -257,7 +250,9 @@ def _reasons() -> Panel:
 def _exits() -> list[Panel]:
     def count(field: str, title: str, colour: str, **filters: str) -> Column:
         link = _list(OWNER, _window(), **filters)
-        return _sharing(field, title, _count(colour), link, 16 if "flag" in filters else 12)
+        # The longest of these titles would not fit an equal share of a laptop's screen.
+        width = 120 if "exit_reason" in filters and len(title) > 12 else None
+        return Column(field, title, _count(colour), width, link)
 
     def last_day(id: int, title: str, description: str, counts: list[Column]) -> Panel:
         return table(

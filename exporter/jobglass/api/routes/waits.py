@@ -96,6 +96,7 @@ def wait_trend(call: Call, query: ScopeQuery) -> Page[QueueValueRow]:
         )
     except SourceError as error:
         return Page([], warning=str(error))
+    found = [each for each in found if each.time in starts]
     runs = Counter[tuple[str | None, str | None]]()
     for each in found:
         runs[each.cluster, each.queue] += each.started
