@@ -37,6 +37,7 @@ def test_a_job_from_the_queue_to_history(tmp_path):
 
             assert "Job 13 is now Canceled" in act(server, "ada", "13", "cancel")
             wait_for(lambda: rows("/job")[0]["state"] == "cancelled", 30, "the cancellation")
+            assert rows("/job")[0]["cpus"] == 3  # the last that was seen
             assert "Job 13 is now Queued" in act(server, "ada", "13", "requeue")
             wait_for(lambda: len(rows("/job/attempts")) == 2, 30, "both attempts")
 

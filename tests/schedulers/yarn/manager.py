@@ -189,4 +189,5 @@ class ResourceManager(Loopback):
         assert (request.method, request.body) == ("PUT", {"state": "KILLED"})
         before = app["state"]
         app.update(state="KILLED", finalStatus="KILLED", finishedTime=self.now * 1000)
+        app.update(allocatedMB=-1, allocatedVCores=-1, runningContainers=-1)
         return Answer({"state": before}, 202, {"Location": self.url + request.path})
