@@ -223,6 +223,7 @@ def around_every_threshold():
     for held, peak in ((100, 9), (100, 10), (100, 94), (100, 95), (8, 0.5), (8.5, 0.5)):
         used = int(peak * GIB)
         usages.append((Usage(cpu_seconds=9000, memory_bytes=used, peak_memory_bytes=used), held))
+    usages.append((Usage(memory_bytes=GIB, peak_memory_bytes=GIB, memory_is_upper_bound=True), 1))
     for n, ((usage, held), age) in enumerate(itertools.product(usages, (899, 3700))):
         size = {"memory_bytes": int(held * GIB), "gpus": 2, "start_time": NOW - age}
         yield make_job(str(n), user=f"u{n}", usage=usage, **size)

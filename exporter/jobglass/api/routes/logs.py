@@ -56,10 +56,6 @@ def one_node(text: str) -> str | None:
     return text if listed(text) else None
 
 
-def admin_cluster(call: Call, query: ClusterQuery) -> object:
-    return call.daemons_of(query.cluster)
-
-
 @endpoint("/job/script", explain=explain)
 def script(call: Call, query: JobQuery) -> Page[LineRow]:
     """The script as it was submitted, one row a line. Private."""

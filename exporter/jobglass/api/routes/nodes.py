@@ -178,7 +178,7 @@ def node_jobs(call: Call, query: JobsQuery) -> Page[JobRow]:
 def node_log(call: Call, query: logs.DaemonLogQuery) -> Page[logs.LineRow]:
     """`/cluster/log`, except that with no `node` it asks for one. For admins."""
     if not logs.one_node(query.node):
-        logs.admin_cluster(call, query)
+        call.daemons_of(query.cluster)
         raise Explained("Click a node, or type its name in Node.")
     return logs.daemon_log(call, query)
 
