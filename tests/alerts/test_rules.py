@@ -9,6 +9,7 @@ import yaml
 
 from jobglass.insight.runbooks import RUNBOOKS
 from jobglass.metrics import catalogue as m
+from jobglass.node import catalogue as agent
 from jobglass.settings import Settings
 from jobglass_dashboards.alerts import prometheus_rules
 from tests.node.fakes import prometheus_holding
@@ -79,6 +80,17 @@ def memory(allocated, peak):
     return job(MEMORY_ALLOCATED=allocated * GIB, **figures)
 
 
+def on_nodes(*used):
+    """A job with a limit of 100 on each node."""
+    inputs = job(MEMORY_ALLOCATED=100 * len(used), MEMORY_USED=sum(used))
+    inputs += series(m.JOB_INFO, 1, **ADA, job_id="7", queue="batch", run_id="21")
+    for node, size in enumerate(used):
+        for metric, value in ((agent.MEMORY, size), (agent.MEMORY_LIMIT, 100)):
+            name = f'{metric.name}{{cluster="lab",node="n{node}",run_id="21"}}'
+            inputs.append({"series": name, "values": f"{value}+0x125"})
+    return inputs
+
+
 IDLE = "idle, with no CPU in use"
 ADAS = "queue?var-cluster=lab&var-user=ada&var-project=a%26b"
 
@@ -126,11 +138,13 @@ FIRING = [
     ("JobLowCpuEfficiency", 30, job(CPU_RECENT=0.2), [about_job("CPU efficiency under 25%")]),
     ("JobLowMemoryEfficiency", 30, memory(64, 2), [about_job("memory efficiency under 10%")]),
     ("JobLowGpuEfficiency", 30, job(GPU_RECENT=0), [about_job("GPU efficiency under 15%")]),
-    (
-        "JobMemoryNearLimit",
-        5,
-        job(MEMORY_ALLOCATED=100, MEMORY_USED=96),
-        [about_job("memory at 95% of the limit or more")],
+    *(
+        ("JobMemoryNearLimit", 5, inputs, [about_job("memory at 95% of the limit or more")])
+        for inputs in (
+            job(MEMORY_ALLOCATED=100, MEMORY_USED=96),
+            on_nodes(96, 10),
+            on_nodes(96, 96),
+        )
     ),
     (
         "DependencyNeverMet",
@@ -230,6 +244,7 @@ SILENT = [
     ("JobIdle", job(CPU_RECENT=0.9, CPU_EFFICIENCY=0)),
     ("JobIdle", job(CPU_RECENT=1 / 128, CPUS=128)),
     ("JobIdle", job()),
+    ("JobIdle", job(CPU_RECENT=0, GPUS=1, GPU_RECENT=0.9)),
     ("JobLowCpuEfficiency", job(CPU_RECENT=0.25)),
     ("JobLowCpuEfficiency", job(CPU_RECENT=0)),
     ("JobLowCpuEfficiency", job(CPU_RECENT=0.1, GPU_RECENT=0.9)),
@@ -238,6 +253,8 @@ SILENT = [
     ("JobLowGpuEfficiency", job(GPU_RECENT=0.5, GPU_EFFICIENCY=0.1)),
     ("JobMemoryNearLimit", job(MEMORY_ALLOCATED=100, MEMORY_USED=90, MEMORY_PEAK=100)),
     ("JobMemoryNearLimit", job(MEMORY_ALLOCATED=0, MEMORY_USED=90)),
+    ("JobMemoryNearLimit", job(MEMORY_ALLOCATED=100, MEMORY_USED=100, MEMORY_UPPER_BOUND=1)),
+    ("JobMemoryNearLimit", on_nodes(90, 90)),
     ("DependencyNeverMet", series(m.USER_JOBS_FLAGGED, 9, **ADA, flag="dependency")),
     ("FailureSurge", finished(100, 3)),
     ("FailureSurge", finished(0, 0.1)),

@@ -64,6 +64,9 @@ def history():
     yield from run("4", "n2", cpu=lambda t: 4 * t)  # the first attempt's cgroup is stuck here
     yield from run("5", "n1", memory=lambda t: None, peak=lambda t: None)
     yield from run("6", "n1", cpu=lambda t: t if t >= 2880 else None)  # its agent is new
+    yield from run("7", "n1", OOM_KILLS=lambda t: int(1000 < t <= 1500))
+    # Suspended from 1,500 s to 2,100 s, and busy otherwise.
+    yield from run("8", "n1", cpu=lambda t: min(t, 1500) + max(0, t - 2100))
 
 
 @pytest.fixture(scope="module")
@@ -140,6 +143,19 @@ def test_a_restart_of_the_agent_loses_nothing_that_the_server_knew(read):
     assert gpu_ratio(job).value == pytest.approx((1 + 0.25) / 2, abs=0.01)
 
 
+def test_a_kill_for_memory_is_remembered(read):
+    assert read("7", now=START + 900).usage.oom_kills == 0
+    assert read("7", now=HALF_WAY).usage.oom_kills == 1
+    assert read("7").usage.oom_kills == 1
+
+
+def test_a_job_that_was_just_resumed_does_not_look_idle(read):
+    read("8", now=START + 2090, state="suspended", elapsed_seconds=1500)
+    usage = read("8", now=START + 2105, elapsed_seconds=1505).usage
+    assert (usage.cpu_seconds, usage.measured_seconds, usage.recent_cpus) == (1500, 1500, None)
+    assert read("8", elapsed_seconds=2400).usage.recent_cpus == 1
+
+
 def test_cpu_time_is_carried_from_one_steps_cgroup_to_the_next(read):
     read("3", now=HALF_WAY)
     read("3", now=HALF_WAY + 30)
@@ -183,9 +199,9 @@ def ask(url, jobs=1, **options):
 
 def test_the_number_of_queries_is_fixed(gateway):
     ask(gateway.url, jobs=1)
-    assert len(gateway.seen) == 13
+    assert len(gateway.seen) == 14
     ask(gateway.url, jobs=2000)
-    assert len(gateway.seen) == 26
+    assert len(gateway.seen) == 28
 
 
 def test_credentials_and_the_tenant_are_sent(gateway, tmp_path):

@@ -22,6 +22,7 @@ SEEN = make_job(
     ),
     gpus=1,
 )
+LATE = replace(SEEN.usage, gpu_seconds=1785)
 
 
 def accounted(state="completed", **usage):
@@ -31,7 +32,7 @@ def accounted(state="completed", **usage):
 
 def test_live_facts_join_the_accounting_record_and_each_figure_keeps_its_source():
     record = accounted(cpu_seconds=14400, peak_memory_bytes=900, memory_is_upper_bound=True)
-    job = merge(record, SEEN)
+    job = merge(record, replace(SEEN, elapsed_seconds=3570, usage=LATE))
     assert (job.command, job.stdout_path) == ("sbatch fit.sh", "/home/ada/out")
     assert (job.state, job.elapsed_seconds, job.flags) == ("completed", 3600, (Flag.LONG,))
     assert (cpu_ratio(job).value, job.usage.cpu_source) == (1, ACCOUNTING)
@@ -56,3 +57,21 @@ def test_how_a_job_ended_is_not_mixed_from_two_stories():
     failed = make_job("1", "failed", exit_code=3, message="boom")
     assert merge(make_job("1", "completed"), failed) == make_job("1", "completed")
     assert merge(replace(failed, message=None), failed) == failed
+
+
+def test_a_peak_from_half_the_run_loses_to_an_upper_bound_for_all_of_it():
+    record = accounted(peak_memory_bytes=900, memory_is_upper_bound=True)
+    for seen in (SEEN, merge(make_job("1", "completed"), SEEN)):
+        usage = merge(record, seen).usage
+        assert (usage.peak_memory_bytes, usage.memory_is_upper_bound) == (900, True)
+
+
+def test_a_kill_for_memory_is_kept():
+    seen = replace(SEEN, usage=replace(SEEN.usage, oom_kills=2))
+    assert merge(accounted(peak_memory_bytes=900), seen).usage.oom_kills == 2
+
+
+@pytest.mark.parametrize(("recorded", "seen"), [(11, 139), (127, 255), (None, 128)])
+def test_an_exit_code_that_accounting_cut_short_is_restored(recorded, seen):
+    record, listed = (make_job("1", "failed", exit_code=code) for code in (recorded, seen))
+    assert merge(record, listed).exit_code == merge(listed, record).exit_code == seen

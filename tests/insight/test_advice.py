@@ -152,3 +152,42 @@ def test_a_completed_job_that_did_nothing_is_questioned_first():
     found = verdict(run(busy=0), prices=[Price(cpu_hour=1)])
     assert found.text.endswith("did the work you expected; if so, ask for 1 CPU next time.")
     assert dict(found.evidence)["Cost of idling"] == "4.00 USD"
+
+
+def test_a_job_that_outlived_a_kill_is_told_so_and_asked_for_more():
+    for state in ("running", "completed"):
+        found = verdict(run(state, peak=GIB, usage={"oom_kills": 1}))
+        assert found.text.startswith("One of its processes was killed for lack of memory")
+        assert found.request == Request(node_memory_bytes=16 * GIB)
+    found = verdict(run("failed", exit_code=1, peak=GIB, usage={"oom_kills": 1}))
+    assert found.request == Request(node_memory_bytes=16 * GIB)
+
+
+def test_a_node_with_more_than_an_even_share_is_not_over_its_limit():
+    """Six tasks of 700 MiB at 1 GiB a CPU, five of them on one node."""
+    wide = {"cpus": 6, "node_count": 2, "memory_bytes": 6 * GIB, "peak": 4200 * MIB}
+    wide["usage"] = {"node_peak_memory_bytes": 3500 * MIB}
+    found = verdict(run(busy=6, **wide))
+    assert (found.tone, found.request) == (Tone.GOOD, None)
+    assert dict(found.evidence)["Memory"] == "4.1 GiB of 6 GiB (68%) at the peak over all nodes."
+    assert verdict(run(busy=1, **wide)).request == Request(cpus=2, node_memory_bytes=4608 * MIB)
+
+
+def test_a_peak_that_missed_the_end_of_the_run_lowers_no_request():
+    early = {"cpu_seconds": 2400, "measured_seconds": 600}
+    assert verdict(run(peak=GIB, usage=early)).request is None
+
+
+def test_a_starved_gpu_is_not_called_fine():
+    found = verdict(run(gpus=1, usage={"gpu_seconds": 216}))
+    assert "Its GPU use is only 6%" in found.text
+    assert (found.tone, found.request) == (Tone.WARNING, None)
+
+
+def test_advice_to_use_one_gpu_names_the_memory_that_must_fit():
+    found = verdict(run(gpus=4, usage={"gpu_seconds": 3600, "peak_gpu_memory_bytes": 300 * GIB}))
+    assert "300 GiB of GPU memory, so check that it fits" in dict(found.evidence)["Headroom"]
+
+
+def test_a_request_that_stays_for_the_sake_of_other_runs_says_so():
+    assert verdict(run(peak=GIB), earlier=[run()]).text.endswith("other runs of it needed more.")

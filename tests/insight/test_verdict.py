@@ -229,3 +229,13 @@ def test_a_task_on_its_arrays_bad_node_is_not_blamed():
 def test_a_job_without_a_queue_is_measured_against_the_whole_cluster():
     found = verdict(waiting(Reason.RESOURCES, queue=None, cpus=48), nodes=[node(cpus=32)])
     assert found.text.startswith("It asks for 48 CPUs, and all of the cluster has 32 CPUs")
+
+
+def test_more_nodes_than_the_queue_has_can_never_start():
+    found = verdict(waiting(Reason.LIMIT, node_count=3, cpus=3), nodes=[node()])
+    assert found.text.startswith("It asks for 3 nodes, and all of batch has 1 node, so it cannot")
+
+
+def test_a_limit_that_the_scheduler_explains_is_not_said_to_lift_by_itself():
+    found = verdict(waiting(Reason.LIMIT), explanation="It asks for more than one job may have")
+    assert found.text.startswith("It asks for more than one job may have. A limit on one job needs")

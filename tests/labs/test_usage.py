@@ -108,6 +108,11 @@ def test_a_kill_for_memory_is_counted(stack):
     wait_for(lambda: list(stored(stack, c.OOM_KILLS, "greedy").values()) == [1])
     assert list(stored(stack, c.OOM_KILLS, "mem-live").values()) == [0]
 
+    def verdict():
+        return stack.server.rows("/job/verdict", cluster="lab", job_id=stack.jobs["greedy"])[0]
+
+    wait_for(lambda: "killed for lack of memory" in verdict()["text"])
+
 
 def test_the_jobs_processes_reach_the_api(stack):
     found = processes(stack, "two-nodes")

@@ -226,3 +226,10 @@ def test_promtool_accepts_a_scrape(tmp_path):
     command = [need("promtool", "prometheus"), "check", "metrics"]
     done = subprocess.run(command, input=exposition(tmp_path).render(), capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_sluid_that_cannot_be_named_for_long_is_a_fault(tmp_path):
+    folder = v2(tmp_path, f"{SCOPE}/sEKNKTV3WPV500")
+    assert Scrape(exposition(tmp_path)).one(c.SOURCE_UP, source="jobs") == 1
+    os.utime(folder, (1000, 1000))
+    assert Scrape(exposition(tmp_path)).one(c.SOURCE_UP, source="jobs") == 0

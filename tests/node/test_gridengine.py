@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 
 import pytest
 from hypothesis import given
@@ -13,7 +14,7 @@ from tests.node.fakes import Scrape, exposition, process, write
 
 @pytest.fixture
 def proc(tmp_path):
-    return write(tmp_path / "proc", {"stat": "btime 5000"})
+    return write(tmp_path / "proc", {"stat": f"btime {int(time.time())}"})
 
 
 @pytest.fixture
@@ -67,6 +68,13 @@ def test_a_group_id_that_is_used_again_belongs_to_the_newer_task(page, proc, act
     write(active, {"13.1/addgrpid": 20001})
     process(proc, 10, groups=20001, ticks=100)
     assert Scrape(page).by(c.CPU) == {"13.1": 1}
+
+
+def test_what_an_earlier_job_left_behind_with_the_same_group_id_is_not_counted(page, proc):
+    write(proc, {"stat": f"btime {int(time.time()) - 1000}"})
+    process(proc, 10, groups=20001, ticks=410, start=100 * procfs.TICKS)
+    process(proc, 11, groups=20001, ticks=310, start=1000 * procfs.TICKS)
+    assert Scrape(page).one(c.CPU) == 3.1
 
 
 def test_a_bad_group_file_costs_one_task(page, proc, active):

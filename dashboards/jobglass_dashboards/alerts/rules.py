@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from jobglass.metrics import catalogue as m
 from jobglass.model import Flag, NodeState, State
+from jobglass.node import catalogue as agent
 from jobglass.settings import AlertSettings, Settings
 
 # With more matching jobs than this, a user gets one alert for them all.
@@ -88,11 +89,23 @@ def _percent(fraction: float) -> str:
     return f"{100 * fraction:g}%"
 
 
+def _near_memory_limit(share: float) -> str:
+    """In total, or on any one node: a limit holds node by node, and one kill can end them all."""
+    total = f"{m.JOB_MEMORY_USED.name} / ({m.JOB_MEMORY_ALLOCATED.name} > 0) >= {share}"
+    on_node = f"{agent.MEMORY.name} / ({agent.MEMORY_LIMIT.name} > 0) >= {share}"
+    by_agents = f"max without (run_id) ({m.JOB_INFO.name} and on (cluster, run_id) ({on_node}))"
+    # Page cache fills any limit, and is given back.
+    return f"({total} unless {m.JOB_MEMORY_UPPER_BOUND.name}) or {by_agents}"
+
+
 def _job_rules(alerts: AlertSettings) -> Iterator[Rule]:
     # Some sources of usage have no recent figure.
     cpu = f"({m.JOB_CPU_RECENT.name} or {m.JOB_CPU_EFFICIENCY.name})"
     gpu = f"({m.JOB_GPU_RECENT.name} or {m.JOB_GPU_EFFICIENCY.name})"
-    idle = f"{cpu} * {m.JOB_CPUS.name} < {alerts.idle_below}"
+    idle = (
+        f"({cpu} * {m.JOB_CPUS.name} < {alerts.idle_below}"
+        f" unless {gpu} * {m.JOB_GPUS.name} >= {alerts.idle_below})"
+    )
     allocated = m.JOB_MEMORY_ALLOCATED.name
     yield _job_rule(
         alerts, "JobglassJobIdle", idle, alerts.idle_for, "warning", "idle, with no CPU in use"
@@ -125,7 +138,7 @@ def _job_rules(alerts: AlertSettings) -> Iterator[Rule]:
     yield _job_rule(
         alerts,
         "JobglassJobMemoryNearLimit",
-        f"{m.JOB_MEMORY_USED.name} / ({allocated} > 0) >= {alerts.memory_near_limit}",
+        _near_memory_limit(alerts.memory_near_limit),
         alerts.memory_near_limit_for,
         "warning",
         f"memory at {_percent(alerts.memory_near_limit)} of the limit or more",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from jobglass.collect.usage import AgentUsage
 from jobglass.model import Job, State, Usage
@@ -11,13 +11,23 @@ from jobglass.schedulers.protocol import Ability, Scheduler
 from jobglass.settings import ClusterSettings, Settings
 
 AGENTS, POLLED = "usage", "polled_usage"
-FRESH_SECONDS = 120  # or three polls; after that a reading no longer tells what a job does now
+# An agents' reading bridges a few missed scrapes, or a short outage of Prometheus. After that it
+# is dropped whole: even its peak would make a job that has grown since look wasteful.
+MISSED_POLLS, MISSED_SECONDS = 3, 15  # whichever is longer
+OUTAGE_SECONDS = 120
+
+_CPU = ("cpu_seconds", "measured_seconds", "recent_cpus", "cpu_source")
+_MEMORY = (
+    *("memory_bytes", "peak_memory_bytes", "node_peak_memory_bytes", "recent_peak_memory_bytes"),
+    *("memory_is_upper_bound", "memory_source"),
+)
 
 
 class LiveUsage:
     def __init__(self, settings: Settings, cluster: ClusterSettings, scheduler: Scheduler) -> None:
         self._scheduler, self._budget = scheduler, cluster.usage_budget
-        self._fresh_for = max(FRESH_SECONDS, 3 * cluster.interval)
+        self._patience = max(MISSED_POLLS * cluster.interval, MISSED_SECONDS)
+        self._answered = 0.0  # when Prometheus last did
         # Each source's readings by attempt, with when they were taken. Agents come last, to win.
         self._readings: dict[str, dict[str, tuple[float, Usage]]] = {}
         self._asked: dict[str, int] = {}  # in which round; the clock could step back
@@ -35,6 +45,8 @@ class LiveUsage:
     def read(self, source: str, running: Sequence[Job], now: float) -> bool:
         """Takes new readings, and says whether there were any."""
         found = self._agents.read(running, now) if source == AGENTS else self._poll(running)
+        if source == AGENTS:
+            self._answered = now
         # An ended job keeps its last reading while it is listed, so that history gets it.
         listed = {job.attempt for job in chain(running, self._listed) if job.start_time}
         kept = {key: value for key, value in self._readings[source].items() if key in listed}
@@ -49,10 +61,16 @@ class LiveUsage:
             for job in listed if readings else ():
                 if reading := readings.get(job.attempt):
                     taken, usage = reading
-                    if job.ended or (source == AGENTS and abs(now - taken) > self._fresh_for):
-                        usage = _lasting(usage)
-                    best[job.attempt] = _over(usage, best.get(job.attempt) or job.usage)
+                    if source == AGENTS and self._too_old(taken, job.end_time or now):
+                        continue
+                    other = best.get(job.attempt) or job.usage
+                    usage = _lasting(usage) if job.ended else usage
+                    best[job.attempt] = _over(usage, other, job.elapsed_seconds)
         return best
+
+    def _too_old(self, taken: float, until: float) -> bool:
+        unreported, age = min(self._answered, until) - taken, abs(until - taken)
+        return unreported > self._patience or age > max(OUTAGE_SECONDS, self._patience)
 
     def _poll(self, running: Sequence[Job]) -> dict[str, Usage]:
         """Asks about the jobs that have waited longest for their turn."""
@@ -66,31 +84,29 @@ class LiveUsage:
 
 
 def _lasting(usage: Usage) -> Usage:
-    """Only the peaks, which stay true however old the reading is."""
-    return Usage(
-        peak_memory_bytes=usage.peak_memory_bytes,
-        node_peak_memory_bytes=usage.node_peak_memory_bytes,
-        memory_is_upper_bound=usage.memory_is_upper_bound,
-        memory_source=usage.memory_source,
-        peak_gpu_memory_bytes=usage.peak_gpu_memory_bytes,
-        gpu_seconds=usage.gpu_seconds,
-        gpu_source=usage.gpu_source,
+    """What an ended job keeps. Its CPU time is left to the scheduler, which saw the last of it."""
+    return replace(
+        usage,
+        cpu_seconds=None,
+        cpu_source=None,
         measured_seconds=usage.measured_seconds if usage.gpu_seconds is not None else None,
+        recent_cpus=None,
+        memory_bytes=None,
+        recent_peak_memory_bytes=None,
+        recent_gpus=None,
     )
 
 
-def _over(better: Usage, other: Usage | None) -> Usage:
+def _over(better: Usage, other: Usage | None, elapsed: int | None) -> Usage:
     """Fills in CPU or memory, each whole, where the better source has none."""
     if other is None:
         return better
-    for word, missing in (
-        ("cpu", better.cpu_seconds is None),
-        ("memory", better.peak_memory_bytes is None),
-    ):
-        if missing:
-            parts = {name: value for name, value in asdict(other).items() if word in name}
-            parts.pop("peak_gpu_memory_bytes", None)
-            if word == "cpu" and other.cpu_seconds is not None:
-                parts["measured_seconds"] = other.measured_seconds
-            better = replace(better, **parts)
+    if better.cpu_seconds is None and other.cpu_seconds is not None:
+        # CPU and GPU time share one span, so the GPUs' is scaled to the new one.
+        gpu, span = better.gpu_seconds, other.measured_seconds or elapsed
+        if gpu and span and better.measured_seconds:
+            gpu *= span / better.measured_seconds
+        better = replace(better, gpu_seconds=gpu, **{name: getattr(other, name) for name in _CPU})
+    if better.peak_memory_bytes is None:
+        better = replace(better, **{name: getattr(other, name) for name in _MEMORY})
     return better

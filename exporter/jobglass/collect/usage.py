@@ -1,6 +1,7 @@
 """Reads the agents' figures back from Prometheus, and adds them up for each running job."""
 
 import json
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -28,6 +29,7 @@ def queries(cluster: str, window: float) -> dict[str, str]:
         "memory": memory,
         "peak": catalogue.MEMORY_PEAK.name + only,
         "recent_peak": f"max_over_time({memory}[{span}])",
+        "oom_kills": f"{catalogue.OOM_KILLS.name}{only} > 0",
         "gpu_busy": busy,
         "gpu_busy_before": f"{busy} offset {span}",
         "gpu_watched": watched,
@@ -64,6 +66,7 @@ class _Share:
     gpu_busy: _Total = field(default_factory=_Total)
     gpu_watched: _Total = field(default_factory=_Total)
     peak: float = 0
+    oom_kills: float = 0
     gpu_peak: float = 0
 
 
@@ -71,7 +74,8 @@ class _Share:
 class _Run:
     shares: dict[str, _Share] = field(default_factory=dict)
     elapsed: int | None = None
-    suspended: float = 0
+    suspended: float = 0  # seconds, in all
+    last_suspended: float = -math.inf
 
 
 @dataclass(slots=True)
@@ -84,6 +88,7 @@ class _Reading:
     memory: float | None = None
     peak: float | None = None
     recent_peak: float | None = None
+    oom_kills: float = 0
     gpus: float | None = None  # kept busy, on average
     recent_gpus: float | None = None
     gpu_peak: float | None = None
@@ -153,6 +158,8 @@ class AgentUsage:
 
     def _note_suspension(self, run: _Run, job: Job, started: int, now: float) -> None:
         """A run time that has just moved comes from a fresh listing, so its lag is suspension."""
+        if job.state is State.SUSPENDED:
+            run.last_suspended = now
         if job.elapsed_seconds is not None and job.elapsed_seconds != run.elapsed:
             run.elapsed = job.elapsed_seconds
             lag = now - started - job.elapsed_seconds
@@ -202,6 +209,9 @@ class AgentUsage:
                 )
         if (gpu_peak := found["gpu_peak"].get(key)) is not None:
             reading.gpu_peak = share.gpu_peak = max(share.gpu_peak, gpu_peak)
+        reading.oom_kills = share.oom_kills = max(share.oom_kills, found["oom_kills"].get(key, 0))
+        if reading.time - run.last_suspended <= self._window + self._listing_age:
+            reading.recent_cpus = reading.recent_gpus = None  # or the pause would read as idling
         return reading
 
 
@@ -241,6 +251,7 @@ def _add_up(job: Job, readings: list[_Reading], since: float) -> Usage:
         node_peak_memory_bytes=None if peak is None else int(max(r.peak or 0 for r in readings)),
         recent_peak_memory_bytes=_whole(_sum(each.recent_peak for each in readings)),
         memory_source=None if peak is None else UsageSource.AGENT,
+        oom_kills=int(sum(each.oom_kills for each in readings)),
         gpu_seconds=gpus * measured if gpus is not None and measured else None,
         recent_gpus=_sum(each.recent_gpus for each in readings) if job.gpus else None,
         peak_gpu_memory_bytes=_whole(gpu_peak),

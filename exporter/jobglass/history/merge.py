@@ -5,6 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from jobglass.model import Flag, Job, State, Usage
+from jobglass.model.efficiency import saw_the_end
 
 # What stays true of a job once it is known. How and when it ended is not among these.
 _LASTING = (
@@ -29,6 +30,9 @@ def merge(best: Job, other: Job) -> Job:
         for name in names
         if getattr(best, name) in (None, "", ()) and (known := getattr(other, name)) is not None
     }
+    # Accounting can drop an exit code's top bit, which turns a crash (139) into a plain 11.
+    if best.state is other.state and best.exit_code and other.exit_code == best.exit_code + 128:
+        gaps["exit_code"] = other.exit_code
     job = replace(best, **gaps)
     flags = dict.fromkeys([*best.flags, *(flag for flag in other.flags if flag in _LASTING_FLAGS)])
     return replace(job, flags=tuple(flags), usage=_merge_usage(job, other))
@@ -66,7 +70,7 @@ def _merge_usage(best: Job, other: Job) -> Usage | None:
     gpu_seconds = gpu.gpu_seconds
     if gpu_seconds and _span(gpu_job) not in (0, span):
         gpu_seconds *= span / _span(gpu_job)
-    memory = max(ours, theirs, key=_trust_in_peak)
+    memory = max(best, other, key=lambda each: _trust_in_peak(each, best)).usage or _NO_USAGE
     merged = Usage(
         cpu_seconds=cpu.cpu_seconds,
         measured_seconds=None if span == (best.elapsed_seconds or 0) else span,
@@ -75,6 +79,7 @@ def _merge_usage(best: Job, other: Job) -> Usage | None:
         node_peak_memory_bytes=memory.node_peak_memory_bytes,
         memory_is_upper_bound=memory.memory_is_upper_bound,
         memory_source=memory.memory_source,
+        oom_kills=max(ours.oom_kills, theirs.oom_kills),
         gpu_seconds=gpu_seconds,
         peak_gpu_memory_bytes=gpu.peak_gpu_memory_bytes or theirs.peak_gpu_memory_bytes,
         gpu_source=gpu.gpu_source or theirs.gpu_source,
@@ -82,7 +87,9 @@ def _merge_usage(best: Job, other: Job) -> Usage | None:
     return None if merged == _NO_USAGE else merged
 
 
-def _trust_in_peak(usage: Usage) -> tuple[Any, ...]:
-    """A true peak beats an upper bound, and between two of a kind the higher saw more."""
+def _trust_in_peak(measured: Job, job: Job) -> tuple[Any, ...]:
+    """The whole run's true peak beats any other, and between two of a kind the higher saw more."""
+    usage = measured.usage or _NO_USAGE
     peak = usage.peak_memory_bytes
-    return peak is not None, not usage.memory_is_upper_bound, peak or 0
+    true = not usage.memory_is_upper_bound and saw_the_end(measured, job)
+    return peak is not None, true, peak or 0

@@ -24,7 +24,7 @@ _JOB_KEYS = """cluster job_id run_id attempt user state native_state submit_time
     work_dir stdout_path stderr_path usage flags"""
 _USAGE_KEYS = """cpu_seconds measured_seconds recent_cpus cpu_source memory_bytes peak_memory_bytes
     node_peak_memory_bytes recent_peak_memory_bytes memory_is_upper_bound memory_source gpu_seconds
-    recent_gpus peak_gpu_memory_bytes gpu_source"""
+    recent_gpus peak_gpu_memory_bytes gpu_source oom_kills"""
 
 GIB = 1 << 30
 MAX_KEY_LENGTH = 150  # three of them, in any script, fit one entry of a PostgreSQL index

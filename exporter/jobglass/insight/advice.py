@@ -1,13 +1,16 @@
 """The verdict on a job that runs or has completed: what to ask for next time."""
 
+from dataclasses import replace
+
 from jobglass.insight import evidence, sizing, words
 from jobglass.insight.case import Case, Fact, Tone, Verdict, facts
 from jobglass.insight.comparison import against_earlier
 from jobglass.insight.cost import GIB, Hours, cost_of_hours, wasted_cost
-from jobglass.insight.flags import is_idle
+from jobglass.insight.flags import is_idle, ran_out_of_memory
 from jobglass.model import Job, Request, State
 
 NEAR_TIME_LIMIT = 0.9
+STARVED_GPUS = 0.15
 
 
 def advise(case: Case) -> Verdict:
@@ -17,7 +20,7 @@ def advise(case: Case) -> Verdict:
     idle = _idle(case)
     request = next_request(case, idle=idle) if sizing.can_judge(case) else Request()
     failed = None if running else evidence.failed_parts(case)
-    if sizing.near_memory_limit(job):
+    if _short_of_memory(job):
         request = Request(node_memory_bytes=sizing.more_memory(case))
     elif failed:
         request = Request()  # not all of its work was done, so not all was measured
@@ -27,8 +30,9 @@ def advise(case: Case) -> Verdict:
     def verdict(label: str, text: str, tone: Tone) -> Verdict:
         return Verdict(label, text, tone, _evidence(case, request), request if ask else None)
 
-    if sizing.near_memory_limit(job):
-        then = f"Next time ask for {ask}." if ask else "No node in its queue has more."
+    if _short_of_memory(job):
+        then = "No node in its queue has more." if job.memory_bytes else "Ask for more next time."
+        then = f"Next time ask for {ask}." if ask else then
         return verdict("Short of memory", f"{_memory_risk(job)} {then}", Tone.WARNING)
     if idle and running:
         held = words.resources(job) or "its allocation"
@@ -63,10 +67,28 @@ def advise(case: Case) -> Verdict:
                 label, f"{ran}. No usage was measured, so there is no advice.", Tone.INFO
             )
     elif sizing.can_judge(case):
-        return verdict(label, f"{ran}. Nothing measured calls for a different request.", Tone.GOOD)
+        reason, tone = _why_no_change(case)
+        return verdict(label, f"{ran}. {reason}", tone)
     if running:
         return verdict(label, f"{ran}, which is too early to judge its request.", Tone.INFO)
     return verdict(label, f"{ran}, which is too short a run to judge its request.", Tone.GOOD)
+
+
+def _why_no_change(case: Case) -> tuple[str, Tone]:
+    """The job's flags and alerts can show waste that no smaller request would cure."""
+    job = case.job
+    busy = sizing.busy_gpus(job)
+    if busy is not None and job.gpus and busy / job.gpus < STARVED_GPUS:
+        text = f"Its GPU use is only {words.percent(busy / job.gpus)}, so look for what holds the "
+        return text + "work up, such as slow input or too few CPUs.", Tone.WARNING
+    alone = replace(case, attempts=(), earlier=(), siblings=())
+    if next_request(alone, idle=False) != Request():
+        return "It needed less than it asked for, but other runs of it needed more.", Tone.GOOD
+    return "Nothing measured calls for a different request.", Tone.GOOD
+
+
+def _short_of_memory(job: Job) -> bool:
+    return ran_out_of_memory(job) or sizing.near_memory_limit(job)
 
 
 def _idle(case: Case) -> bool:
@@ -83,7 +105,7 @@ def next_request(case: Case, *, idle: bool) -> Request:
     memory = sizing.less_memory(case)
     if cpus and not memory:
         # Memory is often granted by the CPU, and must not shrink with them.
-        memory = sizing.node_memory(job)
+        memory = sizing.more_memory(case) if sizing.uneven_memory(job) else sizing.node_memory(job)
     if job.ended and (job.elapsed_seconds or 0) > NEAR_TIME_LIMIT * (job.time_limit_seconds or 0):
         time = sizing.more_time(case)
     else:
@@ -115,7 +137,7 @@ def _findings(job: Job, request: Request) -> str:
     parts = []
     if request.cpus and job.cpus:
         parts.append(f"{words.number(sizing.busy_cpus(job) or 0)} of its {job.cpus:,} CPUs")
-    if _new_memory(job, request):
+    if _new_memory(job, request) and not sizing.uneven_memory(job):
         bound = "at most " if job.usage and job.usage.memory_is_upper_bound else ""
         peak, limit = sizing.node_peak(job) or 0, sizing.node_memory(job) or 0
         where = " on its fullest node" if evidence.per_node(job) else ""
@@ -130,10 +152,13 @@ def _findings(job: Job, request: Request) -> str:
 
 
 def _memory_risk(job: Job) -> str:
+    if job.usage and (kills := job.usage.oom_kills):
+        killed = "One of its processes was" if kills == 1 else f"{kills:,} of its processes were"
+        return f"{killed} killed for lack of memory, so check its output before relying on it."
     peak, limit = sizing.node_peak(job) or 0, sizing.node_memory(job) or 0
     used = f"It {'used' if job.ended else 'has used'} {words.size(peak)} of memory"
     used += " on its fullest node" if evidence.per_node(job) else ""
-    if peak > limit * 1.02:
+    if peak > limit * sizing.OVER_LIMIT:
         return (
             f"{used}, more than the {words.size(limit)} it reserved, which can starve other jobs."
         )
@@ -172,17 +197,20 @@ def _margins(case: Case, request: Request) -> str | None:
     job = case.job
     notes = []
     memory, peak = _new_memory(job, request), sizing.node_peak(job)
-    if memory and peak:
+    if memory and peak and not ran_out_of_memory(job):
         notes.append(f"The new memory request is {words.number(memory / peak)} times the peak.")
         if (job.elapsed_seconds or 0) < sizing.SHORT_RUN and not sizing.near_memory_limit(job):
             notes.append("A short run gives few samples, so the margin is wide.")
     if request.node_memory_bytes and not memory:
         notes.append("Memory is stated unchanged, since it is often granted by the CPU.")
-    if request != Request() and not sizing.near_memory_limit(job) and sizing.like_runs(case):
+    if request != Request() and not _short_of_memory(job) and sizing.like_runs(case):
         others = "its other tasks" if case.siblings else "earlier runs"
         notes.append(f"It leaves room for what {others} needed.")
     if request.cpus or request.gpus:
         notes.append("Use is an average: work that comes in bursts will take longer on less.")
+    if request.gpus is not None and job.usage and (held := job.usage.peak_gpu_memory_bytes):
+        check = "fits on one GPU" if request.gpus else "can run without one"
+        notes.append(f"It held {words.size(held)} of GPU memory, so check that it {check}.")
     if request.cpus and job.exclusive:
         notes.append("It took whole nodes, so also stop asking for exclusive use.")
     return " ".join(notes) or None
@@ -191,7 +219,7 @@ def _margins(case: Case, request: Request) -> str | None:
 def _evidence(case: Case, request: Request) -> list[Fact]:
     job = case.job
     wasted = wasted_cost(job, case.prices)
-    killed = any(map(sizing.ran_out_of_memory, case.attempts))
+    killed = any(map(ran_out_of_memory, case.attempts))
     return facts(
         ("CPU", evidence.cpu_use(job)),
         ("Memory", evidence.memory_use(job)),

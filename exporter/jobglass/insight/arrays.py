@@ -10,6 +10,7 @@ from ClusterShell.RangeSet import RangeSet
 from jobglass.insight import sizing, words
 from jobglass.insight.case import Case, Fact, Tone, Verdict, facts
 from jobglass.insight.cost import cost, wasted_cost
+from jobglass.insight.flags import ran_out_of_memory
 from jobglass.insight.position import turn
 from jobglass.insight.verdict import judge
 from jobglass.model import ExitReason, Job, State
@@ -81,7 +82,7 @@ def roll_up(attempts: Iterable[Job], prices: Sequence[Price] = ()) -> Array:
         counts=Counter({s: sum(task.task_count for task in some) for s, some in by_state.items()}),
         example=_example(by_state, extremes) or tasks[0],
         extremes=extremes,
-        out_of_memory=next(filter(sizing.ran_out_of_memory, runs), None),
+        out_of_memory=next(filter(ran_out_of_memory, runs), None),
         failed=_indexes(failed),
         shared=_shared(failed, node_text),
         suspect_node=node,

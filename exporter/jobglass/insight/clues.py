@@ -25,6 +25,9 @@ _CLUES = {
         "Use smaller batches or a GPU with more memory: asking for more RAM will not help.",
     ),
     r"memoryerror|bad_alloc|cannot allocate (memory|vector)|out of memory|oom.kill": NO_MEMORY,
+    r"segmentation fault": Clue(
+        "a program crashed with a segmentation fault", "Look for a bug or bad input."
+    ),
     r"disk quota exceeded": Clue(
         "a disk quota is used up", "Delete or move some files, then submit it again."
     ),

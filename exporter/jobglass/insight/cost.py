@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jobglass.model import ExitReason, Job
+from jobglass.insight.flags import ran_out_of_memory
+from jobglass.model import Job
 from jobglass.model.efficiency import Ratio, cpu_ratio, gpu_ratio, memory_ratio
 from jobglass.settings import Price
 
@@ -60,7 +61,7 @@ def unused_hours(job: Job) -> Hours | None:
     cpu, memory, gpu = cpu_ratio(job), memory_ratio(job), gpu_ratio(job)
     if cpu is None and memory is None and gpu is None:
         return None
-    if job.exit_reason is ExitReason.OUT_OF_MEMORY:
+    if ran_out_of_memory(job):
         memory = None  # it needed all of it, whatever the last sample showed
     allocated = allocated_hours(job)
     return Hours(

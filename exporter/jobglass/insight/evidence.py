@@ -42,7 +42,7 @@ def memory_use(job: Job) -> str | None:
     if job.usage is None:
         return None
     peak, limit, where = sizing.node_peak(job), sizing.node_memory(job), ""
-    if per_node(job) and peak:
+    if per_node(job) and peak and not sizing.uneven_memory(job):
         where = " on the fullest node"
     elif per_node(job):
         peak, limit, where = job.usage.peak_memory_bytes, job.memory_bytes, " over all nodes"

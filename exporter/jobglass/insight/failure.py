@@ -7,7 +7,7 @@ from jobglass.insight import evidence, sizing, words
 from jobglass.insight.case import Case, Tone, Verdict, facts
 from jobglass.insight.clues import NO_MEMORY, find_clue
 from jobglass.insight.comparison import against_earlier
-from jobglass.insight.flags import is_idle
+from jobglass.insight.flags import is_idle, ran_out_of_memory
 from jobglass.model import ExitReason, Job, Node, NodeState, Request, State
 from jobglass.model.hosts import expand_hosts
 
@@ -47,7 +47,11 @@ class Cause(NamedTuple):
 
 def diagnose(case: Case) -> Verdict:
     job = case.job
-    cause = _CAUSES[job.exit_reason or ExitReason.ERROR](case)
+    reason = job.exit_reason or ExitReason.ERROR
+    # Not every scheduler notices the kill that an error followed from.
+    if reason in (ExitReason.ERROR, ExitReason.SIGNAL) and ran_out_of_memory(job):
+        reason = ExitReason.OUT_OF_MEMORY
+    cause = _CAUSES[reason](case)
     if case.suspect_node in expand_hosts(job.nodes) and cause.fault != CLUSTER:
         fault = f"Probably the cluster: most of its array's failures were on {case.suspect_node}."
         cause = cause._replace(fault=fault)
@@ -176,7 +180,7 @@ def _error(case: Case) -> Cause:
         return found
     if code in _EXIT_CODES:
         meaning, remedy = _EXIT_CODES[code]
-        return Cause(f"{text}, which means that {meaning}. {remedy}", JOB)
+        return Cause(f"{text}, which usually means that {meaning}. {remedy}", JOB)
     if sizing.near_memory_limit(job):
         text += ", with its memory used up. It may have run out, so try it with more."
         wanted = sizing.more_memory(case)
@@ -239,7 +243,7 @@ def _exit(job: Job) -> str | None:
 
 def _memory(job: Job) -> str | None:
     used, limit = evidence.memory_use(job), sizing.node_memory(job)
-    if not sizing.ran_out_of_memory(job) or not limit:
+    if not ran_out_of_memory(job) or not limit:
         return used
     if used and (sizing.node_peak(job) or 0) >= sizing.NEAR_LIMIT * limit:
         return used

@@ -36,13 +36,13 @@ def flags_of(job: Job, settings: FlagSettings, long_after: float | None) -> tupl
         if share > settings.memory_over and not usage.memory_is_upper_bound:
             flags += (Flag.MEMORY_OVER,)
         # Sampling misses the spike that ends in an out-of-memory kill.
-        elif (
-            share < settings.memory_under
-            and settled
-            and job.exit_reason is not ExitReason.OUT_OF_MEMORY
-        ):
+        elif share < settings.memory_under and settled and not ran_out_of_memory(job):
             flags += (Flag.MEMORY_UNDER,)
     return flags
+
+
+def ran_out_of_memory(job: Job) -> bool:
+    return job.exit_reason is ExitReason.OUT_OF_MEMORY or bool(job.usage and job.usage.oom_kills)
 
 
 def is_idle(job: Job, usage: Usage, below: float) -> bool:

@@ -59,7 +59,8 @@ RUNBOOKS = {
         ("job_grace", "gpu_below", "efficiency_for"),
     ),
     "JobglassJobMemoryNearLimit": Runbook(
-        "A running job uses nearly all the memory that it was given, and may soon be killed.",
+        "A running job uses nearly all the memory that it was given, in total or on one node, and"
+        " may soon be killed.",
         (
             "Open the job's memory graph. If it still climbs, tell the owner now, so that they can"
             " save its state.",

@@ -3,9 +3,9 @@
 import math
 
 from jobglass.insight.case import Case
-from jobglass.insight.flags import cpu_time_is_whole
-from jobglass.model import ExitReason, Job, State
-from jobglass.model.efficiency import cpu_ratio, gpu_ratio
+from jobglass.insight.flags import cpu_time_is_whole, ran_out_of_memory
+from jobglass.model import Job, State
+from jobglass.model.efficiency import cpu_ratio, gpu_ratio, saw_the_end
 
 MIB = 1 << 20
 
@@ -19,6 +19,7 @@ LEAST_MEMORY = 256 * MIB
 LEAST_MEMORY_AFTER_KILL = 512 * MIB
 LEAST_TIME = 600
 NEAR_LIMIT = 0.95
+OVER_LIMIT = 1.02
 WORTHWHILE = 0.75  # a cut must take a request down to this share of itself, or further
 SERIAL = 1.05  # CPUs or GPUs kept busy by a program that uses just one
 
@@ -63,16 +64,24 @@ def node_peak(job: Job) -> int | None:
     return peak
 
 
+def uneven_memory(job: Job) -> bool:
+    """Whether a node held more than an even share while the job was well within its total.
+
+    Memory that is granted by the CPU follows the CPUs, so that node's own limit is not known.
+    """
+    peak, share, usage = node_peak(job), node_memory(job), job.usage
+    if not peak or not share or usage is None or (job.node_count or 1) == 1:
+        return False
+    within = (usage.peak_memory_bytes or math.inf) < NEAR_LIMIT * (job.memory_bytes or 0)
+    return within and peak > OVER_LIMIT * share
+
+
 def near_memory_limit(job: Job) -> bool:
     """Page cache fills any limit and is given back, so an upper bound proves nothing here."""
     peak, limit = node_peak(job), node_memory(job)
     if not peak or not limit or job.usage is None or job.usage.memory_is_upper_bound:
         return False
-    return peak >= NEAR_LIMIT * limit
-
-
-def ran_out_of_memory(job: Job) -> bool:
-    return job.exit_reason is ExitReason.OUT_OF_MEMORY
+    return peak >= NEAR_LIMIT * limit and not uneven_memory(job)
 
 
 def memory_headroom(job: Job) -> float:
@@ -127,7 +136,7 @@ def less_memory(case: Case) -> int | None:
     job = case.job
     peak, limit = node_peak(job), node_memory(job)
     same_job = (job, *case.attempts, *case.siblings)
-    if not peak or not limit or any(map(ran_out_of_memory, same_job)):
+    if not peak or not limit or not saw_the_end(job, job) or any(map(ran_out_of_memory, same_job)):
         return None
     needs = [LEAST_MEMORY, peak * memory_headroom(job)]
     needs += [1.25 * (node_peak(run) or 0) for run in like_runs(case)]
@@ -143,12 +152,12 @@ def more_memory(case: Case) -> int | None:
     limit, peak = node_memory(job), node_peak(job) or 0
     if not limit:
         return None
-    if job.state in (State.RUNNING, State.COMPLETED):
+    if job.state in (State.RUNNING, State.COMPLETED) and not ran_out_of_memory(job):
         need = 1.25 * max(peak, limit)
     else:
         # It was stopped at the limit, so only other runs can show how much more it wanted.
         others = (1.25 * (node_peak(run) or 0) for run in like_runs(case))
-        need = max(LEAST_MEMORY_AFTER_KILL, 2 * limit, *others)
+        need = max(LEAST_MEMORY_AFTER_KILL, 2 * max(limit, peak), *others)
     wanted = round_memory(need)
     wanted = min(wanted, largest_node_memory(case) or wanted)
     return wanted if wanted > limit else None

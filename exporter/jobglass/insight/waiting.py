@@ -52,6 +52,7 @@ def _misfit(case: Case) -> str | None:
         )
     nodes = case.queue_nodes
     demands: tuple[tuple[int | None, list[int | None], Callable[[float], str]], ...] = (
+        (job.node_count, [1] * len(nodes), lambda n: words.count(n, "node")),
         (job.cpus, [node.cpus for node in nodes], lambda n: words.count(n, "CPU")),
         (job.memory_bytes, [n.memory_bytes for n in nodes], lambda n: f"{words.size(n)} of memory"),
         (job.gpus, [node.gpus for node in nodes], lambda n: words.count(n, "GPU")),
@@ -183,6 +184,11 @@ def _limit(case: Case) -> str:
             f"A limit holds it back while {words.count(siblings, 'task')} of the same array "
             f"{'is' if siblings == 1 else 'are'} running. More start as those end; if the limit is "
             "the array's own, its owner can raise it."
+        )
+    if case.explanation:
+        return (
+            f"{words.opening(case.explanation.rstrip('.'))}. A limit on one job needs a different "
+            "request; one on all of a user's or project's jobs lifts as others end."
         )
     text = "It has reached a limit on what one user, project or queue may use"
     if own:

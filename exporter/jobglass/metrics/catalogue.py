@@ -94,6 +94,9 @@ JOB_CPU_RECENT = _metric(
 JOB_MEMORY_ALLOCATED = _metric("job_memory_allocated_bytes", _JOB, "Memory allocated.")
 JOB_MEMORY_USED = _metric("job_memory_used_bytes", _JOB, "Memory in use now.")
 JOB_MEMORY_PEAK = _metric("job_memory_peak_bytes", _JOB, "The most memory used in this run.")
+JOB_MEMORY_UPPER_BOUND = _metric(
+    "job_memory_upper_bound", _JOB, "1 where its memory figures may include page cache."
+)
 JOB_MEMORY_EFFICIENCY = _metric(
     "job_memory_efficiency_ratio", _JOB, "Peak memory over allocated, for the run's life."
 )

@@ -99,7 +99,10 @@ def _usage(jobs: Labelled) -> Series:
         (m.JOB_MEMORY_EFFICIENCY, jobs, "usage.peak_memory_bytes", "memory_bytes"),
         (m.JOB_MEMORY_RECENT, jobs, "usage.recent_peak_memory_bytes", "memory_bytes"),
     )
+    bounds = [k for k, job in jobs if job.usage and job.usage.memory_is_upper_bound]
+    bound = m.JOB_MEMORY_UPPER_BOUND
     return {
+        bound: "".join(f"{bound.name}{{{k}}} 1\n" for k in bounds).encode(),
         m.JOB_MEMORY_USED: _field(m.JOB_MEMORY_USED, jobs, "usage.memory_bytes"),
         m.JOB_MEMORY_PEAK: _field(m.JOB_MEMORY_PEAK, jobs, "usage.peak_memory_bytes"),
         **{quotient[0]: _quotient(*quotient) for quotient in quotients},

@@ -27,6 +27,13 @@ def _measured_seconds(job: Job, usage: Usage) -> float:
     return usage.measured_seconds or job.elapsed_seconds or 0
 
 
+def saw_the_end(measured: Job, job: Job) -> bool:
+    """Whether `measured` has figures for nearly all of `job`'s run. If not, its peak may be low."""
+    elapsed = job.elapsed_seconds or 0
+    seen = _measured_seconds(measured, measured.usage) if measured.usage else 0
+    return elapsed - seen <= max(600, elapsed / 10)
+
+
 def cpu_ratio(job: Job) -> Ratio | None:
     """CPU seconds used and allocated."""
     if (usage := job.usage) is None:

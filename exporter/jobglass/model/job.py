@@ -20,6 +20,7 @@ class Usage(Struct, frozen=True, kw_only=True, gc=False, omit_defaults=True):
     recent_peak_memory_bytes: int | None = None
     memory_is_upper_bound: bool = False  # the figures include page cache or unused address space
     memory_source: UsageSource | None = None
+    oom_kills: int = 0  # processes seen killed for lack of memory, which the job can outlive
 
     gpu_seconds: float | None = None  # busy time, summed over its GPUs
     recent_gpus: float | None = None

@@ -34,15 +34,18 @@ groups:
         to: 0
       model:
         refId: A
-        expr: (count by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
-          or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01) and (time() - jobglass_job_start_time_seconds
+        expr: (count by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace((((jobglass_job_cpu_recent_efficiency_ratio
+          or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio
+          or jobglass_job_gpu_efficiency_ratio) * jobglass_job_gpus >= 0.01)) and (time() - jobglass_job_start_time_seconds
           >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
-          5) or (sum without (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
-          or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01) and (time() - jobglass_job_start_time_seconds
+          5) or (sum without (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace((((jobglass_job_cpu_recent_efficiency_ratio
+          or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio
+          or jobglass_job_gpu_efficiency_ratio) * jobglass_job_gpus >= 0.01)) and (time() - jobglass_job_start_time_seconds
           >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id",
           "$1", "whole", "(.*)")) unless on (cluster, user, project) (count by (cluster, user, project)
-          (count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
-          or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01) and (time() - jobglass_job_start_time_seconds
+          (count by (cluster, user, project, whole) (label_replace(label_replace((((jobglass_job_cpu_recent_efficiency_ratio
+          or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio
+          or jobglass_job_gpu_efficiency_ratio) * jobglass_job_gpus >= 0.01)) and (time() - jobglass_job_start_time_seconds
           >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
           5))
         instant: true
@@ -100,19 +103,22 @@ groups:
       model:
         refId: A
         expr: (count by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
-          or jobglass_job_cpu_efficiency_ratio) < 0.25 unless (jobglass_job_cpu_recent_efficiency_ratio
+          or jobglass_job_cpu_efficiency_ratio) < 0.25 unless ((jobglass_job_cpu_recent_efficiency_ratio
           or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio
+          or jobglass_job_gpu_efficiency_ratio) * jobglass_job_gpus >= 0.01) unless (jobglass_job_gpu_recent_efficiency_ratio
           or jobglass_job_gpu_efficiency_ratio) >= 0.15) and (time() - jobglass_job_start_time_seconds
           >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
           5) or (sum without (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
-          or jobglass_job_cpu_efficiency_ratio) < 0.25 unless (jobglass_job_cpu_recent_efficiency_ratio
+          or jobglass_job_cpu_efficiency_ratio) < 0.25 unless ((jobglass_job_cpu_recent_efficiency_ratio
           or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio
+          or jobglass_job_gpu_efficiency_ratio) * jobglass_job_gpus >= 0.01) unless (jobglass_job_gpu_recent_efficiency_ratio
           or jobglass_job_gpu_efficiency_ratio) >= 0.15) and (time() - jobglass_job_start_time_seconds
           >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id",
           "$1", "whole", "(.*)")) unless on (cluster, user, project) (count by (cluster, user, project)
           (count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_cpu_recent_efficiency_ratio
-          or jobglass_job_cpu_efficiency_ratio) < 0.25 unless (jobglass_job_cpu_recent_efficiency_ratio
+          or jobglass_job_cpu_efficiency_ratio) < 0.25 unless ((jobglass_job_cpu_recent_efficiency_ratio
           or jobglass_job_cpu_efficiency_ratio) * jobglass_job_cpus < 0.01 unless (jobglass_job_gpu_recent_efficiency_ratio
+          or jobglass_job_gpu_efficiency_ratio) * jobglass_job_gpus >= 0.01) unless (jobglass_job_gpu_recent_efficiency_ratio
           or jobglass_job_gpu_efficiency_ratio) >= 0.15) and (time() - jobglass_job_start_time_seconds
           >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
           5))
@@ -284,7 +290,8 @@ groups:
       summary: '{{ if $labels.job_id }}Job {{ $labels.job_id }}{{ else }}{{ printf "%.0f" $values.B.Value
         }} jobs{{ end }}{{ if $labels.user }} of {{ $labels.user }}{{ end }} on {{ $labels.cluster }}:
         memory at 95% of the limit or more'
-      description: A running job uses nearly all the memory that it was given, and may soon be killed.
+      description: A running job uses nearly all the memory that it was given, in total or on one node,
+        and may soon be killed.
       dashboard_url: '{{ if $labels.job_id }}{{ externalURL }}d/jobglass-job?var-cluster={{ $labels.cluster
         | urlquery }}&var-job_id={{ $labels.job_id | urlquery }}{{ else }}{{ externalURL }}d/jobglass-queue?var-cluster={{
         $labels.cluster | urlquery }}{{ if $labels.user }}&var-user={{ $labels.user | urlquery }}{{ end
@@ -299,15 +306,21 @@ groups:
         to: 0
       model:
         refId: A
-        expr: (count by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_used_bytes
-          / (jobglass_job_memory_allocated_bytes > 0) >= 0.95) and (time() - jobglass_job_start_time_seconds
+        expr: (count by (cluster, user, project) (count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_memory_used_bytes
+          / (jobglass_job_memory_allocated_bytes > 0) >= 0.95 unless jobglass_job_memory_upper_bound)
+          or max without (run_id) (jobglass_job_info and on (cluster, run_id) (jobglass_job_node_memory_bytes
+          / (jobglass_job_node_memory_limit_bytes > 0) >= 0.95))) and (time() - jobglass_job_start_time_seconds
           >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
-          5) or (sum without (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_used_bytes
-          / (jobglass_job_memory_allocated_bytes > 0) >= 0.95) and (time() - jobglass_job_start_time_seconds
+          5) or (sum without (whole) (label_replace(count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_memory_used_bytes
+          / (jobglass_job_memory_allocated_bytes > 0) >= 0.95 unless jobglass_job_memory_upper_bound)
+          or max without (run_id) (jobglass_job_info and on (cluster, run_id) (jobglass_job_node_memory_bytes
+          / (jobglass_job_node_memory_limit_bytes > 0) >= 0.95))) and (time() - jobglass_job_start_time_seconds
           >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*")), "job_id",
           "$1", "whole", "(.*)")) unless on (cluster, user, project) (count by (cluster, user, project)
-          (count by (cluster, user, project, whole) (label_replace(label_replace((jobglass_job_memory_used_bytes
-          / (jobglass_job_memory_allocated_bytes > 0) >= 0.95) and (time() - jobglass_job_start_time_seconds
+          (count by (cluster, user, project, whole) (label_replace(label_replace(((jobglass_job_memory_used_bytes
+          / (jobglass_job_memory_allocated_bytes > 0) >= 0.95 unless jobglass_job_memory_upper_bound)
+          or max without (run_id) (jobglass_job_info and on (cluster, run_id) (jobglass_job_node_memory_bytes
+          / (jobglass_job_node_memory_limit_bytes > 0) >= 0.95))) and (time() - jobglass_job_start_time_seconds
           >= 900), "whole", "$1", "job_id", "(.*)"), "whole", "$1", "job_id", "([0-9]+)[_.\\[].*"))) >
           5))
         instant: true

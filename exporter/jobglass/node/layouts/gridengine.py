@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 from jobglass.node import procfs
 from jobglass.node.jobs import Reading
-from jobglass.node.kernel import Faults, count, read
+from jobglass.node.kernel import Faults, count, number, read
 
 _TASK = re.compile(r"[0-9]+\.[0-9]+").fullmatch
 USUAL_SPOOLS = ("/var/spool/gridengine/execd", "/var/spool/gridengine", "/var/spool/sge")
 # A process joins its job moments after it is forked. One that has not by then never will.
 JOIN_SECONDS = 10
+CLOCK_SKEW_SECONDS = 30  # of the spool's file server
 
 
 def find_spool(node: str, env: Mapping[str, str]) -> Path | None:
@@ -57,6 +58,10 @@ class Task:
         self._departed_ticks = 0
         self._last_departed: dict[tuple[int, int], int] = {}
         self._ticks = 0
+
+    def owns(self, pid: int, born: float) -> bool:
+        """Group ids are used again, and what an earlier job left behind still has this one."""
+        return pid in self._members or born >= self.start_time - CLOCK_SKEW_SECONDS
 
     def update(self, members: dict[int, _Member]) -> None:
         """A parent inherits the CPU time of a child that it waits for. An orphan's is kept here."""
@@ -106,12 +111,20 @@ class GridEngineLayout:
         by_group = self._read_spool()
         members: dict[Task, dict[int, _Member]] = {task: {} for task in self._tasks.values()}
         if by_group:
+            booted = self._boot_time()
             for task, pid, member in self._read_processes(by_group):
-                members[task][pid] = member
+                if task.owns(pid, booted + member.stat.start_ticks / procfs.TICKS):
+                    members[task][pid] = member
         for task, found in members.items():
             task.update(found)
             if found:  # with KEEP_ACTIVE, the folders of ended tasks stay
                 yield task
+
+    def _boot_time(self) -> float:
+        try:
+            return number(read(f"{self._proc}/stat"), b"btime ")
+        except (OSError, ValueError):
+            return time.time()  # so that no process seems too old
 
     def _read_spool(self) -> dict[bytes, Task]:
         if not os.access(self._active, os.X_OK):

@@ -6,12 +6,15 @@ v2: <slice>/[NODE_]slurmstepd.scope/job_J, or from 26.05 a SLUID in place of job
 
 import logging
 import re
+import time
 from collections.abc import Iterator
 
 from jobglass.node.cgroups import Cgroup, Tree
 from jobglass.node.kernel import read
 
 log = logging.getLogger(__name__)
+
+NAMING_SECONDS = 60  # a SLUID that has no id by then is not just starting up
 
 _JOB = re.compile(r"job_[0-9]+|s[0-9A-HJKMNP-TV-Z]{13}").fullmatch
 _OWNER = re.compile(r"slurm(?:_(.+))?|(?:(.+)_)?slurmstepd\.scope").fullmatch
@@ -31,6 +34,9 @@ class SlurmLayout:
             if cgroup.run_id is None:
                 name = cgroup.path.rpartition("/")[2]
                 cgroup.run_id = name[4:] if name.startswith("job_") else self._job_id(cgroup.path)
+            if cgroup.run_id is None and time.time() - cgroup.start_time > NAMING_SECONDS:
+                why = f"the job id of {cgroup.path}: no slurmstepd of it shows in {self._proc}"
+                self._tree.faults.add("unreadable", why)
             yield cgroup
 
     def _v1(self, top: str) -> Iterator[str]:
