@@ -1,8 +1,10 @@
-"""Cases that the lab does not reach, on a site inside the test's process."""
+"""Cases that the lab does not reach."""
 
+import sys
 import threading
 
 import pytest
+import trustme
 from msgspec.structs import replace
 from werkzeug.utils import redirect
 from werkzeug.wrappers import Response
@@ -12,7 +14,9 @@ from jobglass.model import JobFiles
 from jobglass.schedulers.protocol import Ability
 from jobglass.settings import AccessSettings, LoginSettings, Settings
 from tests.support import NOW, FakeScheduler, make_job, make_site
+from tests.support.commands import Diagnosis, jobglass
 from tests.support.grafana import Serving
+from tests.support.servers import Process
 
 
 def subject(local, **settings):
@@ -95,3 +99,28 @@ def test_a_link_must_lead_to_this_server(tmp_path):
             (finding,) = links.check(Subject(settings=Settings(), rows=ours.rows, timeout=30))
             assert finding.level is level and words in finding.text
             assert "/link/" not in finding.text
+
+
+def test_https_and_the_scrape_token_work_from_init_to_doctor(tmp_path):
+    authority, server = trustme.CA(), Process(tmp_path)
+    issued = authority.issue_cert("127.0.0.1")
+    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
+    issued.cert_chain_pems[0].write_to_path(cert := tmp_path / "cert.pem")
+    issued.private_key_pem.write_to_path(key := tmp_path / "key.pem")
+    server.url, server.http.verify = f"https://{server.address}", str(ca)
+    config = ["--config", tmp_path / "jobglass.yaml"]
+    made = jobglass(
+        *("init", *config, "--data-dir", tmp_path / "data", "--public-url", server.url),
+        *("--scheduler", "slurm", "--usage", "none", "--admin", "ada"),
+        *("--tls-cert", cert, "--tls-key", key, "--metrics-token"),
+        env={"PATH": str(tmp_path)},
+    )
+    assert made.exit_code == 0, made.output
+    server.argv = [sys.executable, "-m", "jobglass", "serve", *config]
+    server.options = {"env": {"PATH": str(tmp_path)}}  # as a service that lacks Slurm's folder
+    with server:
+        assert server.http.get(f"{server.url}/discovery/agents").status_code == 401
+        found = Diagnosis(jobglass("doctor", *config, "--ca-file", ca, "--timeout=60"))
+        assert "--ca-file" in Diagnosis(jobglass("doctor", *config)).broken["links"]
+    assert found.ok["links"].endswith(server.url)
+    assert "squeue was not found" in found.broken["scheduler"]

@@ -1,5 +1,6 @@
 """Grafana's links: the stand-in sends each query on to the demo and to a real Prometheus."""
 
+import json
 import socket
 
 import pytest
@@ -20,17 +21,24 @@ def prometheus(demo, tmp_path_factory):
         yield server
 
 
-@pytest.fixture
-def grafana(demo, prometheus):
+@pytest.fixture(scope="module")
+def installed(demo, prometheus):
     with Grafana(prometheus.url) as grafana:
         options = ["--url", grafana.url, "--server-url", demo.url, "--alerts"]
         assert jobglass("grafana", "install", *options, env=ENV).exit_code == 0
+    return json.dumps(grafana.state())
+
+
+@pytest.fixture
+def grafana(installed):
+    with Grafana() as grafana:
+        grafana.folders, grafana.sources, grafana.dashboards, grafana.rules = json.loads(installed)
         yield grafana
 
 
 @pytest.fixture
 def small(grafana):
-    """With one panel on each dashboard and one rule, to save time."""
+    """With one panel and one rule, to save time."""
     for each in grafana.dashboards.values():
         if each["dashboard"]["uid"] != "jobglass-job":
             each["dashboard"]["templating"]["list"] = []
@@ -47,7 +55,6 @@ def doctor(demo, grafana, *options):
 
 
 def test_every_query_runs_and_nothing_is_written(demo, grafana, prometheus):
-    grafana.writes.clear()
     found = doctor(demo, grafana, "--prometheus-url", prometheus.url)
     assert not found.broken
     links = "server scheduler view accounting database files links prometheus grafana embedding"

@@ -221,6 +221,6 @@ def test_one_of_slurms_daemons_is_down(chain, daemon, link):
     chain.until()
     chain.lab.down(daemon)
     try:
-        wait_for(lambda: link in chain.doctor("--timeout=3").broken)
+        assert "Mend: " in wait_for(lambda: chain.doctor("--timeout=3").broken.get(link))
     finally:
         chain.lab.up()

@@ -104,25 +104,26 @@ def test_rules_stay_editable_and_follow_the_settings(grafana, install):
     assert rule["data"][0]["datasourceUid"] == "site-prom"
 
 
-@pytest.mark.parametrize(
-    "edit",
-    [
-        lambda rule: rule.update({"for": "2h"}),
-        lambda rule: rule.update(isPaused=True),
-        lambda rule: rule.update(notification_settings={"receiver": "ops"}),
-        lambda rule: rule["labels"].update(team="hpc"),
-        lambda rule: rule["data"][0]["model"].update(expr="up == 0"),
-        lambda rule: rule["annotations"].clear(),
-        lambda rule: rule.update(provenance="file"),
-    ],
-)
-def test_an_edited_rule_is_kept(grafana, install, edit):
+EDITS = [
+    lambda rule: rule.update({"for": "2h"}),
+    lambda rule: rule.update(isPaused=True),
+    lambda rule: rule.update(notification_settings={"receiver": "ops"}),
+    lambda rule: rule["labels"].update(team="hpc"),
+    lambda rule: rule["data"][0]["model"].update(expr="up == 0"),
+    lambda rule: rule["annotations"].clear(),
+    lambda rule: rule.update(provenance="file"),
+]
+
+
+def test_an_edited_rule_is_kept_while_the_others_are_updated(grafana, install):
     install("--alerts")
-    edit(grafana.rules[IDLE])
-    before = grafana.state()[3][IDLE]
-    output = install("--alerts", settings="alerts: {idle_for: 1h}")
-    assert "kept          alert rule JobglassJobIdle" in output
-    assert grafana.rules[IDLE] == before
+    edited = list(grafana.rules)[: len(EDITS)]
+    for edit, uid in zip(EDITS, edited, strict=True):
+        edit(grafana.rules[uid])
+    before = grafana.state()[3]
+    output = install("--alerts", settings="alerts: {runbook_url: 'https://wiki.example.org'}")
+    assert output.count("kept          alert rule") == len(EDITS)
+    assert [uid for uid, rule in grafana.rules.items() if rule == before[uid]] == edited
 
 
 @pytest.mark.parametrize(

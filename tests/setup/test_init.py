@@ -101,6 +101,7 @@ def test_it_asks_and_asks_again_after_a_bad_answer(init):
     assert (settings.clusters[0].name, settings.clusters[0].usage_budget) == ("hpc", 50)
     assert (settings.prometheus_url, settings.agents.token_file) == (None, None)
     assert [job["job_name"] for job in scrape_jobs(result.output)] == ["jobglass"]
+    assert "jobglass helper --config" in result.output
 
 
 def test_names_that_yaml_would_misread_stay_names(init):

@@ -1,5 +1,6 @@
 """`jobglass init`."""
 
+import getpass
 import os
 import pwd
 import re
@@ -253,6 +254,17 @@ def _next_steps(
                 f"Copy {token} to each compute node, and start an agent there.",
                 f"jobglass node --cluster {settings.clusters[0].name} --listen 0.0.0.0:9751 "
                 f"--min-job-age {MIN_JOB_AGE} --token-file {shlex.quote(token)}",
+            )
+        )
+    if settings.clusters[0].usage_budget:
+        account = f" --account {shlex.quote(getpass.getuser())}" if os.geteuid() else ""
+        if owner:
+            account = f" --account {owner.pw_name}"
+        steps.append(
+            (
+                "sstat runs as each job's owner. Unless the server is root, uncomment "
+                "access.helper, run this as root, and restart the server.",
+                f"jobglass helper {config}{account} --install",
             )
         )
     grafana = shlex.quote(settings.grafana_url or "https://grafana.example.org")

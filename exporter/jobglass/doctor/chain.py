@@ -25,8 +25,8 @@ def examine(subject: Subject) -> Findings:
         yield broken(
             "server",
             str(error),
-            "Start it with `systemctl start jobglass` or `jobglass serve`, and give doctor the "
-            "same --config. `journalctl -u jobglass` says why it stopped.",
+            "Give doctor the server's --config. If the server is down, or its token or settings "
+            "have changed, restart it. `journalctl -u jobglass` says why it stopped.",
         )
         yield skipped("scheduler", "this and the links after it are checked through the server")
     else:

@@ -24,7 +24,7 @@ _OTHERS = {
         "prometheus",
         "Check `prometheus_url`, and that the server's account can log in there.",
     ),
-    POLLED: ("usage", "sstat runs as each job's owner: install the helper (`jobglass helper`)."),
+    POLLED: ("usage", "Mend any break above. sstat also needs the helper (`jobglass helper`)."),
     "lmstat": ("licences", "Run the cluster's `lmstat` command as the server's account."),
 }
 _DETAIL = ("queues", "priorities", "shares", "licences")  # a table or two is empty without one
