@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import TypeVar
-from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
@@ -41,10 +40,6 @@ def require(cluster: Cluster, ability: Ability) -> None:
     """Refuses before a call is counted against the rate limit."""
     if ability not in cluster.scheduler.abilities:
         raise cluster.scheduler.not_offered(ability)
-
-
-def zone_of(cluster: Cluster) -> ZoneInfo | None:
-    return ZoneInfo(cluster.settings.timezone) if cluster.settings.timezone else None
 
 
 def as_seen(call: Call, job: Job) -> Job:
@@ -167,7 +162,7 @@ def case_of(call: Call, job: Job) -> Case:
     return Case(
         job=as_seen(call, job),
         now=site.clock(),
-        zone=zone_of(cluster),
+        zone=cluster.settings.zone,
         flags=site.settings.flags,
         prices=cluster.settings.prices,
         currency=site.settings.currency,

@@ -6,8 +6,9 @@ from jobglass.reference.layout import GENERATED, page, table
 
 _TOP = f"""# Metrics
 
-Units are seconds and bytes, and ratios run from 0 to 1. An unknown value has no sample, and an
-unknown label is left out. Scrape with `honor_labels: true`, so that a `cluster` label of your own
+Units are seconds and bytes. Ratios run from 0 to 1, and beyond where a job uses more than it was
+given. An unknown value has no sample, and an unknown label is empty, which Prometheus drops.
+Scrape with `honor_labels: true`, so that a `cluster` label of your own
 does not push ours aside. {GENERATED}"""
 
 _SERVER = """## Server

@@ -137,7 +137,7 @@ def _capacity(call: Call, job: Job, array: Array | None) -> Facts:
 
 def _more(call: Call, job: Job, array: Array | None) -> Facts:
     cluster, seen = call.cluster_of(job), onejob.as_seen(call, job)
-    prices, zone, whole = cluster.settings.prices, onejob.zone_of(cluster), array or job
+    prices, zone, whole = cluster.settings.prices, cluster.settings.zone, array or job
 
     def money(amount: float | None) -> str | None:
         return None if amount is None else words.money(amount, call.site.settings.currency)

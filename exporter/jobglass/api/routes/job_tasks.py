@@ -223,7 +223,7 @@ def _row(call: Call, job: Job, task: Task) -> TaskRow:
 
 
 def _summary(call: Call, job: Job, task: Task) -> dict[str, str | None]:
-    zone, elapsed = onejob.zone_of(call.cluster_of(job)), _elapsed(call, job, task)
+    zone, elapsed = call.cluster_of(job).settings.zone, _elapsed(call, job, task)
     usage = task.usage or Usage()
     return {
         "Job": job.job_id,

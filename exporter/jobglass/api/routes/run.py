@@ -68,6 +68,6 @@ def choices(call: Call, query: ChoicesQuery) -> Page[OptionRow]:
 
 
 def _label(call: Call, job: Job) -> str:
-    zone = onejob.zone_of(call.cluster_of(job))
+    zone = call.cluster_of(job).settings.zone
     when = datetime.fromtimestamp(job.start_time or job.submit_time, UTC).astimezone(zone)
     return f"{when:%b} {when.day}, {when:%H:%M %Z} ({job.state})"

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from jobglass.api.endpoint import Call, Limit, Page, endpoint, moment
 from jobglass.api.filters import ScopeQuery
 from jobglass.api.memo import shared
-from jobglass.api.onejob import zone_of
 from jobglass.api.workload import DAY, HOUR, Workload, window_ms, workloads
 from jobglass.errors import SourceError
 from jobglass.history.results import Totals
@@ -104,7 +103,7 @@ def days(call: Call, query: ScopeQuery) -> Page[DaysRow]:
     """Jobs that ended today and yesterday, by each cluster's own calendar."""
     page = Page[DaysRow]([])
     for work in workloads(call, query):
-        zone = zone_of(work.cluster)
+        zone = work.cluster.settings.zone
         today, yesterday = day_of(work.now, zone), day_of(work.now, zone, 1)
         fields: dict[str, Any] = {}
         for name, day in (("today", today), ("yesterday", yesterday)):
