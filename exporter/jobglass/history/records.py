@@ -9,8 +9,15 @@ import msgspec
 from msgspec.structs import asdict, astuple
 
 from jobglass.history.schema import Origin, jobs
-from jobglass.model import ExitReason, Job, Usage
-from jobglass.model.efficiency import Ratio, cpu_ratio, gpu_ratio, memory_ratio, wait_seconds
+from jobglass.model import Job, Usage
+from jobglass.model.efficiency import (
+    Ratio,
+    cpu_ratio,
+    gpu_ratio,
+    memory_ratio,
+    ran_out_of_memory,
+    wait_seconds,
+)
 from jobglass.model.hosts import expand_hosts
 
 # A field is stored under its place in these lists, so never change them. A field that is not
@@ -119,8 +126,7 @@ def to_row(entry: Entry) -> tuple[Any, ...]:
     cpu, gpu, memory = cpu_ratio(job), gpu_ratio(job), memory_ratio(job)
     seconds = job.elapsed_seconds or 0
     memory_gib = job.memory_bytes and job.memory_bytes / GIB
-    # A job killed for its memory needed all of it, whatever the last sample showed.
-    spare_memory = None if job.exit_reason is ExitReason.OUT_OF_MEMORY else memory
+    spare_memory = None if ran_out_of_memory(job) else memory
     numbers = (
         job.submit_time,
         job.start_time,

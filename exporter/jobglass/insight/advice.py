@@ -6,8 +6,9 @@ from jobglass.insight import evidence, sizing, words
 from jobglass.insight.case import Case, Fact, Tone, Verdict, facts
 from jobglass.insight.comparison import against_earlier
 from jobglass.insight.cost import GIB, Hours, cost_of_hours, wasted_cost
-from jobglass.insight.flags import is_idle, ran_out_of_memory
+from jobglass.insight.flags import is_idle
 from jobglass.model import Job, Request, State
+from jobglass.model.efficiency import ran_out_of_memory
 
 NEAR_TIME_LIMIT = 0.9
 STARVED_GPUS = 0.15

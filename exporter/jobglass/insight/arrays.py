@@ -10,11 +10,10 @@ from ClusterShell.RangeSet import RangeSet
 from jobglass.insight import sizing, words
 from jobglass.insight.case import Case, Fact, Tone, Verdict, facts
 from jobglass.insight.cost import cost, wasted_cost
-from jobglass.insight.flags import ran_out_of_memory
 from jobglass.insight.position import turn
 from jobglass.insight.verdict import judge
 from jobglass.model import ExitReason, Job, State
-from jobglass.model.efficiency import Ratio, cpu_ratio, gpu_ratio, memory_ratio
+from jobglass.model.efficiency import Ratio, cpu_ratio, gpu_ratio, memory_ratio, ran_out_of_memory
 from jobglass.model.hosts import expand_hosts
 from jobglass.settings import Price
 

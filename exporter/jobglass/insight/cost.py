@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jobglass.insight.flags import ran_out_of_memory
 from jobglass.model import Job
-from jobglass.model.efficiency import Ratio, cpu_ratio, gpu_ratio, memory_ratio
+from jobglass.model.efficiency import Ratio, cpu_ratio, gpu_ratio, memory_ratio, ran_out_of_memory
 from jobglass.settings import Price
 
 GIB = 1 << 30

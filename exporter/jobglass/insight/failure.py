@@ -7,8 +7,9 @@ from jobglass.insight import evidence, sizing, words
 from jobglass.insight.case import Case, Tone, Verdict, facts
 from jobglass.insight.clues import NO_MEMORY, find_clue
 from jobglass.insight.comparison import against_earlier
-from jobglass.insight.flags import is_idle, ran_out_of_memory
+from jobglass.insight.flags import is_idle
 from jobglass.model import ExitReason, Job, Node, NodeState, Request, State
+from jobglass.model.efficiency import ran_out_of_memory
 from jobglass.model.hosts import expand_hosts
 
 JOB = "The job."

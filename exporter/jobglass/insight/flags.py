@@ -1,6 +1,7 @@
 """The flags on a job. This runs for every job in every poll, so it allocates little."""
 
 from jobglass.model import ExitReason, Flag, Job, Reason, State, Usage, UsageSource
+from jobglass.model.efficiency import ran_out_of_memory
 from jobglass.settings import FlagSettings
 
 LongKey = tuple[str | None, str | None, int | None]
@@ -39,10 +40,6 @@ def flags_of(job: Job, settings: FlagSettings, long_after: float | None) -> tupl
         elif share < settings.memory_under and settled and not ran_out_of_memory(job):
             flags += (Flag.MEMORY_UNDER,)
     return flags
-
-
-def ran_out_of_memory(job: Job) -> bool:
-    return job.exit_reason is ExitReason.OUT_OF_MEMORY or bool(job.usage and job.usage.oom_kills)
 
 
 def is_idle(job: Job, usage: Usage, below: float) -> bool:

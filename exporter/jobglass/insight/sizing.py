@@ -3,9 +3,9 @@
 import math
 
 from jobglass.insight.case import Case
-from jobglass.insight.flags import cpu_time_is_whole, ran_out_of_memory
+from jobglass.insight.flags import cpu_time_is_whole
 from jobglass.model import Job, State
-from jobglass.model.efficiency import cpu_ratio, gpu_ratio, saw_the_end
+from jobglass.model.efficiency import cpu_ratio, gpu_ratio, ran_out_of_memory, saw_the_end
 
 MIB = 1 << 20
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from jobglass.model.job import Job, Usage
-from jobglass.model.states import State
+from jobglass.model.states import ExitReason, State
 
 
 class Ratio(NamedTuple):
@@ -25,6 +25,11 @@ def _ratio(used: float | None, allocated: float | None) -> Ratio | None:
 
 def _measured_seconds(job: Job, usage: Usage) -> float:
     return usage.measured_seconds or job.elapsed_seconds or 0
+
+
+def ran_out_of_memory(job: Job) -> bool:
+    """If so it needed all its memory, whatever the samples of its peak show."""
+    return job.exit_reason is ExitReason.OUT_OF_MEMORY or bool(job.usage and job.usage.oom_kills)
 
 
 def saw_the_end(measured: Job, job: Job) -> bool:
