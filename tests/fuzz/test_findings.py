@@ -5,6 +5,7 @@ import pytest
 from jobglass.api.endpoint import ENDPOINTS
 from jobglass.errors import JobglassError, SourceError
 from jobglass.model import Job, Rejected
+from jobglass.model.hosts import expand_hosts
 from jobglass.node import catalogue, host, procfs
 from jobglass.node.kernel import Faults
 from jobglass.schedulers.gridengine import markup
@@ -74,6 +75,14 @@ def test_a_nodes_impossible_size_never_reaches_the_metrics(read):
     reply = b'200{"node": %s "usedMemoryMB": -1, "usedVirtualCores": -1}}' % manager
     (node,) = read("yarn", NEXT.join((b"nodes", reply)))
     assert (node.cpus_allocated, node.memory_allocated_bytes) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    "ranges", ["1-4294967294", "1-999999999", "1-999_999_999", "1-999]x[1-999", "9" * 5000, "2-1"]
+)
+def test_a_host_list_too_long_or_unreadable_has_no_names(ranges):
+    assert expand_hosts(f"a,n[{ranges}]") == ()
+    assert expand_hosts("r[1-2]n[08,10],x") == ("r1n08", "r1n10", "r2n08", "r2n10", "x")
 
 
 def test_grid_engine_xml_that_never_begins_a_record_is_refused(monkeypatch):

@@ -18,7 +18,7 @@ class _Object(msgspec.Struct, rename="pascal", gc=False):
 
 _DECODER = msgspec.json.Decoder(_Object | list[_Property])
 _ID = re.compile(rb'"Id"\s*,\s*"Value"\s*:\s*"([0-9]{1,10})"')
-_CORE = re.compile(r"([^\s,;:]+)[\s,:]+([0-9]+)(?![^\s,;])")
+_CORE = re.compile(r"(?<![^\s,;:])([^\s,;:]+)[\s,:]+([0-9]+)(?![^\s,;])")
 
 
 class Row(dict[str, str]):

@@ -20,8 +20,10 @@ class Config:
 
     @classmethod
     def parse(cls, output: bytes) -> "Config":
-        found = re.findall(rb"^(\S+) += *(.*?) *$", output, re.MULTILINE)
-        return cls({name.decode(errors="replace"): word(value) or "" for name, value in found})
+        found = re.findall(rb"^(\S+) +=(.*)", output, re.MULTILINE)
+        return cls(
+            {name.decode(errors="replace"): word(value.strip(b" ")) or "" for name, value in found}
+        )
 
     def get(self, name: str) -> str:
         return self.settings.get(name, "")

@@ -142,7 +142,7 @@ def resources(tres: bytes) -> Resources:
 
 def gpus_in(gres: bytes) -> int:
     """The GPUs in gres:gpu:2, gres/gpu:h100=1 or gpu:a100:4(IDX:0,2-4),shard:8."""
-    entries = re.sub(rb"\([^)]*\)", b"", gres).split(b",")
+    entries = re.sub(rb"\([^()]*\)", b"", gres).split(b",")
     return sum(int(match[1] or 1) for entry in entries if (match := _GPU_GRES.fullmatch(entry)))
 
 
