@@ -2,7 +2,7 @@ import pytest
 
 from jobglass.errors import SourceError
 from jobglass.model import ExitReason, Node, NodeState, Reason, Usage
-from tests.support import NOW, TOKEN, FakeScheduler, make_job, make_site
+from tests.support import NOW, TOKEN, FakeScheduler, make_job, make_site, samples
 
 LIVE = [
     make_job("1", name="Train Ünet", nodes="n[1-3]"),
@@ -143,3 +143,14 @@ def test_a_sub_path_works_whether_or_not_the_proxy_strips_it(tmp_path):
     for path in ("/metrics", "/jobs/metrics", "/jobs/", "/jobs"):
         assert client.get(path).status_code == 200
     assert 'href="https://hpc.example/jobs/metrics"' in client.get("/").text
+
+
+def test_use_beyond_the_allocation_is_a_ratio_of_1_with_its_halves_intact(tmp_path):
+    greedy = make_job(usage=Usage(cpu_seconds=28800, recent_cpus=8, peak_memory_bytes=16 << 30))
+    local = make_site(tmp_path, FakeScheduler([greedy]))
+    (row,) = local.rows("/jobs")
+    assert row["cpu_efficiency"] == row["recent_cpu_efficiency"] == row["memory_efficiency"] == 1
+    assert (row["peak_memory_bytes"], row["flags"]) == (2 * row["memory_bytes"], "memory_over")
+    for name in ("cpu", "cpu_recent", "memory"):
+        (sample,) = samples(local.metrics(), f"jobglass_job_{name}_efficiency_ratio")
+        assert sample.value == 1

@@ -106,7 +106,7 @@ def time_range(job: Job, now: float) -> tuple[str, str, str]:
 
 
 def _share(part: float | None, whole: float | None) -> float | None:
-    return part / whole if part is not None and whole else None
+    return min(part / whole, 1.0) if part is not None and whole else None
 
 
 def job_row(call: Call, job: Job) -> JobRow:

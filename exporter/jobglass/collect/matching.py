@@ -6,7 +6,7 @@ from typing import Any
 
 from jobglass.insight.position import jobs_ahead
 from jobglass.model import NO_NAME, Job, JobFilter, Sort
-from jobglass.model.efficiency import cpu_ratio, memory_ratio, value
+from jobglass.model.efficiency import cpu_ratio, memory_ratio
 from jobglass.model.hosts import expand_hosts
 
 
@@ -60,8 +60,8 @@ def ended_within(jobs: Sequence[Job], wanted: JobFilter) -> list[Job]:
 
 
 _COMPUTED: dict[str, Callable[[Job], Any]] = {
-    "cpu_efficiency": lambda job: value(cpu_ratio(job)),
-    "memory_efficiency": lambda job: value(memory_ratio(job)),
+    "cpu_efficiency": lambda job: (ratio := cpu_ratio(job)) and ratio.value,
+    "memory_efficiency": lambda job: (ratio := memory_ratio(job)) and ratio.value,
     "job_id": lambda job: (len(job.job_id), job.job_id),
 }
 

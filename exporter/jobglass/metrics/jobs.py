@@ -76,7 +76,7 @@ def _field(metric: Metric, jobs: Labelled, name: str) -> bytes:
 def _quotient(metric: Metric, jobs: Labelled, part: str, whole: str) -> bytes:
     read, name = attrgetter(part, whole), metric.name
     pairs = [(labels, *read(job)) for labels, job in jobs]
-    text = [f"{name}{{{k}}} {a / b:.6g}\n" for k, a, b in pairs if a is not None and b]
+    text = [f"{name}{{{k}}} {min(a / b, 1):.6g}\n" for k, a, b in pairs if a is not None and b]
     return "".join(text).encode()
 
 
@@ -86,7 +86,7 @@ def _halves(jobs: Labelled, ratio: Callable[[Job], Ratio | None], *metrics: Metr
     texts = (
         [f"{used}{{{k}}} {r[0]:.2f}\n" for k, r in found],
         [f"{allocated}{{{k}}} {r[1]:.2f}\n" for k, r in found],
-        [f"{efficiency}{{{k}}} {r[0] / r[1]:.6g}\n" for k, r in found],
+        [f"{efficiency}{{{k}}} {min(r[0] / r[1], 1):.6g}\n" for k, r in found],
     )
     return {metric: "".join(text).encode() for metric, text in zip(metrics, texts, strict=True)}
 

@@ -64,7 +64,8 @@ def time_limit_ratio(job: Job) -> Ratio | None:
 
 
 def value(ratio: Ratio | None) -> float | None:
-    return None if ratio is None else ratio.value
+    """As published, from 0 to 1. Use beyond the allocation shows in the two halves."""
+    return None if ratio is None else min(ratio.value, 1.0)
 
 
 def wait_seconds(job: Job, now: float) -> int | None:

@@ -19,7 +19,8 @@ A scrape reads the last poll and never calls the scheduler, so check `jobglass_s
 `jobglass_job_*` series exist for running jobs only: 4 for a job with no usage reported, 12 with,
 and 5 more with GPUs. `metrics.min_job_age` and `metrics.max_jobs` bound them. `jobglass_user_*`
 series name the 20,000 largest owners of a cluster, and add the rest up with no user or project.
-To aggregate efficiency, divide the sums of a ratio's two halves; do not average the ratio."""
+To aggregate efficiency, divide the sums of a ratio's two halves; do not average the ratio.
+A job that uses more than it was given has a ratio of 1, and its halves show by how much."""
 
 
 def markdown() -> str:
