@@ -41,6 +41,8 @@ def _ends(record: Job, seen: Job) -> bool:
         return True
     if record.start_time is None:  # some schedulers keep no times for a run that is requeued
         return record.state is State.REQUEUED and end > seen.start_time + SKEW_SECONDS
+    if seen.start_time == record.start_time // 60 * 60:  # a listing may leave out the seconds
+        return True
     return record.start_time <= seen.start_time + (seen.elapsed_seconds or 0) + SKEW_SECONDS
 
 

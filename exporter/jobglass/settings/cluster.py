@@ -70,8 +70,8 @@ class ClusterSettings(Struct, frozen=True, kw_only=True):
     """Running jobs to ask `sstat` about in each poll, for a Slurm site without agents."""
     lmstat: tuple[str, ...] = ()
     """The FlexNet command, such as `[lmutil, lmstat, -a, -c, 27000@licences]`."""
-    memory_unit: Literal["KB", "MB", "GB", "TB"] = "MB"
-    """LSF's `LSF_UNIT_FOR_LIMITS`."""
+    memory_unit: Literal["KB", "MB", "GB", "TB"] | None = None
+    """LSF's `LSF_UNIT_FOR_LIMITS`. Unset, the one in `lsf.conf`, or else `MB`."""
     memory_per: Literal["host", "slot", "job"] = "host"
     """What one LSF memory reservation is for."""
 
@@ -96,7 +96,9 @@ class ClusterSettings(Struct, frozen=True, kw_only=True):
     domain: str | None = None
     """The Windows domain of HPC Pack's users. Unset, the one in `username`."""
     shares: dict[str, FilePath] = {}
-    """Windows shares and where the server has them mounted, for HPC Pack's results."""
+    """Each HPC Pack user's folder on a Windows share, and its mount, with `{user}` in both."""
+    public_shares: dict[str, FilePath] = {}
+    """Shares, and their mounts, that everyone who can submit a job may read whole."""
 
     provider: str | None = None
     """Shown on the job page, like the next three."""
@@ -119,6 +121,12 @@ class ClusterSettings(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.scheduler in ("hpcpack", "yarn") and not self.url:
             raise ValueError(f"url is missing; {self.scheduler} is reached at an http(s) address")
+        for share, mount in self.shares.items():
+            if "{user}" not in share or "{user}" not in mount:
+                raise ValueError(
+                    f"shares: every user could read all of {mount}; put {{user}} in both paths, "
+                    "or move the entry to public_shares"
+                )
         for key in ("interval", "slow_interval", "timeout"):
             if not 0.1 <= getattr(self, key) <= 7 * 86400:
                 raise ValueError(f"{key} must be at least 100ms, and at most 7d")

@@ -348,3 +348,12 @@ def test_a_job_that_cannot_be_stored_is_counted_and_blocks_nothing(rig):
     rig.see(replace(make_job("2", "failed"), cpus=10**30), make_job("3", "failed"))
     assert (rig.states, rig.watch.ended) == ({"3.1": "failed"}, ())
     assert rig.keeper.report.health["history"].rejected == 1
+
+
+def test_a_short_run_that_was_listed_without_seconds_is_there_once(rig):
+    minute = JOB.start_time // 60 * 60
+    rig.see(replace(JOB, start_time=minute, elapsed_seconds=4))
+    rig.see()
+    rig.ends(JOB, "requeued", attempt="1.40", start_time=minute + 40, end_time=minute + 50)
+    rig.catch_up()
+    assert rig.states == {"1.40": "requeued"}

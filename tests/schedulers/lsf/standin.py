@@ -93,7 +93,7 @@ import json, sys
 state, args = json.load(open(STATE)), sys.argv[1:]
 fields = args[args.index("-o") + 1].split()
 for field in set(fields) & set(state["lacks"]):
-    sys.exit(f"<{field}> in the format string is not a valid field name.")
+    sys.exit(state.get("refusal") or f"<{field}> in the format string is not a valid field name.")
 jobs = state["jobs"]
 if "-u" not in args:
     number, _, index = args[-1].rstrip("]").partition("[")
@@ -116,6 +116,18 @@ for job in state["jobs"]:
 json.dump(state, open(STATE, "w"))
 print(f"Job <{sys.argv[-1]}> {WORDS}")
 """
+
+
+def job_file(body):
+    """What `bjobs -script` prints."""
+    head = "#! /bin/sh\n\n# LSBATCH: Environments\nKEY='secret'; export KEY\n$LSB_TRAPSIGS\n"
+    return (
+        f"{head}# LSBATCH: User input\n{body}\nExitStat=$?\nwait\n# LSBATCH: End user input\ntrue\n"
+    )
+
+
+def spooled(script):
+    return f"( cat <<_USER_\\SCRIPT_\n{script}\n_USER_SCRIPT_\n) > $LSB_CHKFILENAME.shell"
 
 
 def stamp(seconds):
@@ -169,7 +181,8 @@ def finish(jobid, now=NOW, **given):
     v |= {"cwd": "/data/ada", "resreq": "", "cpu": 1790.0, "peak": 1 << 20, "ranges": []}
     v |= {"run": 3600, "slots": 1, "usages": [], "held": -1} | given
     fields = [
-        *("JOB_FINISH", "10.1", v["end"], jobid, 1001, 33554434, v["slots"], v["submit"], 0, 0),
+        *("JOB_FINISH", "10.1", v["end"], jobid, 1001, 33554434, v["slots"], v["submit"]),
+        *(v.get("begin", 0), 0),
         *(v["start"], "ada", "normal", v["resreq"], "", "", "head", v["cwd"], "", "%J.out", ""),
         *(f"{v['submit']}.{jobid}", 0, len(v["hosts"]), *v["hosts"], v["status"], 60.0),
         *(v["name"], v["command"], v["cpu"], 10.0, *[0] * 17, "", "default", v["wait"], 1, "", ""),
@@ -193,7 +206,7 @@ class StandInLsf:
         self.set(jobs=workload(now), lacks=[], edits=[], cut=None)
         add = self.commands.add
         self.commands.script("bjobs", f"STATE = {str(self._state)!r}\n{_BJOBS}")
-        add("bjobs", "#!/bin/sh\n  ./mesh --fine\n", when="^-script")
+        add("bjobs", job_file(spooled("#!/bin/sh\n  ./mesh --fine\n")), when="^-script")
         add("bqueues", BQUEUES)
         add("bhosts", BHOSTS)
         add("bhosts", SHARED, when="-s")

@@ -112,3 +112,8 @@ def test_a_file_that_cannot_be_found_says_what_to_set(farm):
     with pytest.raises(SourceError, match="accounting_file"):
         farm.scheduler().accounting(0, None)
     assert len(farm.scheduler(accounting_file=str(farm.acct)).accounting(0, None).records) == 2
+
+
+def test_a_wait_begins_at_the_begin_time(lsf):
+    jobs = read(lsf, finish(5, begin=NOW - 3750) + finish(6))
+    assert [job.eligible_time for job in jobs] == [NOW - 3750, None]

@@ -3,7 +3,7 @@ import pytest
 from jobglass.errors import SourceError
 from jobglass.model import Licence, NodeState
 from jobglass.schedulers.registry import detect_schedulers
-from tests.schedulers.lsf.standin import BHOSTS, GIB
+from tests.schedulers.lsf.standin import BHOSTS, BQUEUES, GIB
 
 
 def test_is_found_on_path(farm, monkeypatch):
@@ -67,3 +67,22 @@ def test_shared_resources(farm, lsf):
         farm.commands.add("bhosts", stderr=said, code=255)
         with pytest.raises(SourceError, match="exited with 255"):
             lsf.licences()
+
+
+@pytest.mark.parametrize(
+    ("limits", "seconds"),
+    [
+        (" RUNLIMIT\n 90.0 min of head\n", 5400),
+        (" CPULIMIT          RUNLIMIT\n 20.0 min of head  90.0 min of head\n", 5400),
+        (" CPULIMIT\n 20.0 min of head\n", None),
+        ("DEFAULT LIMITS:\n RUNLIMIT\n 90.0 min\n", None),
+    ],
+)
+def test_a_queues_run_limit_in_each_layout(farm, lsf, limits, seconds):
+    farm.commands.add("bqueues", f"{BQUEUES}\n{limits}\nSCHEDULING PARAMETERS\n")
+    assert lsf.queues().records[1].time_limit_seconds == seconds
+
+
+def test_shares_come_from_the_long_form_where_the_recursive_one_fails(farm, lsf):
+    farm.commands.add("bqueues", stderr="Illegal option", code=255, when="-r")
+    assert len(lsf.shares().records) == 4

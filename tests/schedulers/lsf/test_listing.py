@@ -35,8 +35,8 @@ def test_elements_waiting_and_ended_jobs(lsf):
 
 
 def test_an_id_that_holds_its_index_is_the_same_job(farm, lsf):
-    farm.set(jobs=[row("7[3]", "RUN", jobindex="3")])
-    assert list(by_id(lsf)) == ["7[3]"]
+    farm.set(jobs=[row("7[3]", "RUN", jobindex="3"), row("7[4]", "RUN", jobindex="")])
+    assert list(by_id(lsf)) == ["7[3]", "7[4]"]
 
 
 def test_fair_share_orders_the_line_from_the_top_of_the_tree(lsf):
@@ -177,3 +177,52 @@ def test_pending_reasons_are_classed_and_explained(text, reason):
 def test_parents_are_ids_and_never_exit_codes_or_names():
     text = 'done(12) && (ended(13[2]) || 14) && exit(15, > 3) && done("7") && done(17[*])'
     assert ids.parents(text) == ("12", "13[2]", "14", "15", "17")
+
+
+def test_a_refusal_that_names_no_field_costs_the_minor_ones_first(farm, lsf):
+    farm.set(lacks=["ask_hosts"], refusal="Illegal field name")
+    jobs = by_id(lsf)
+    assert (jobs["101"].gpus, jobs["105"].reason) == (3, Reason.DEPENDENCY_NEVER)
+
+
+def test_a_common_field_can_be_done_without_too(farm, lsf):
+    farm.set(lacks=["min_req_proc"])
+    job = by_id(lsf)["101"]
+    assert (job.requested_cpus, job.cpus, job.gpus) == (None, 8, 3)
+
+
+def test_a_figure_in_another_spelling_costs_only_itself(farm, lsf):
+    farm.change(101, mem="lots", runtimelimit="unlimited", cpu_used="004:00:00.50")
+    farm.change(103, estimated_start_time="unknown")
+    jobs = by_id(lsf)
+    usage = jobs["101"].usage
+    assert (usage.memory_bytes, usage.peak_memory_bytes, usage.cpu_seconds) == (
+        None,
+        4 * GIB,
+        14400,
+    )
+    assert (jobs["101"].time_limit_seconds, jobs["103"].expected_start) == (None, None)
+
+
+def test_new_measurements_give_the_job_that_a_first_reading_would(farm, lsf):
+    before = by_id(lsf)["101"]
+    before.flags = (Flag.IDLE,)
+    farm.change(101, run_time="3630 second(s)", cpu_used="4:02:00", mem="5 Gbytes")
+    after = by_id(lsf)["101"]
+    assert after == by_id(farm.scheduler())["101"]
+    assert (before.elapsed_seconds, after.elapsed_seconds) == (3600, 3630)
+    farm.change(101, run_time="3660 second(s)", queue="night")
+    assert by_id(lsf)["101"].queue == "night"
+
+
+def test_the_unit_of_memory_is_lsf_confs_unless_the_settings_name_one(farm):
+    farm.conf.write_text("LSF_UNIT_FOR_LIMITS=GB\n")
+    assert by_id(farm.scheduler())["101"].memory_bytes == 8192 * GIB
+    assert by_id(farm.scheduler(memory_unit="MB"))["101"].memory_bytes == 8 * GIB
+
+
+def test_a_wait_begins_at_the_begin_time(farm, lsf):
+    farm.change(103, specified_start_time=stamp(NOW + 500))
+    farm.change(101, specified_start_time=stamp(NOW))  # and was started early, with brun
+    jobs = by_id(lsf)
+    assert [jobs[n].eligible_time for n in ("103", "101", "104")] == [NOW + 500, NOW - 3700, None]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from jobglass.model import Request
 from jobglass.node.layouts import lsf as layout
-from tests.schedulers.lsf.standin import GIB, by_id, stamp
+from tests.schedulers.lsf.standin import GIB, by_id, job_file, stamp
 from tests.support import NOW, make_job
 
 HOME = pwd.getpwnam("daemon").pw_dir
@@ -81,3 +81,9 @@ def test_directives_follow_what_a_reservation_is_for(farm, lsf):
     by_slot = farm.scheduler(memory_per="slot")
     assert by_slot.directives(job, request)[1] == '#BSUB -R "rusage[mem=1536MB]"'
     assert by_slot.directives(job, Request(cpus=4))[1] == '#BSUB -R "rusage[mem=2GB]"'
+
+
+@pytest.mark.parametrize("reply", [job_file("./solve 3"), "./solve 3\n"])
+def test_a_plain_command_comes_without_lsfs_wrapper(farm, lsf, reply):
+    farm.commands.add("bjobs", reply, when="^-script")
+    assert lsf.script(by_id(lsf)["101"]) == b"./solve 3\n"

@@ -13,6 +13,7 @@ from tests.schedulers.contract import check_job
 from tests.schedulers.lsf import standin
 from tests.support import NOW
 
+FIELDS = [*bjobs.CORE, *rows.OPTIONAL, *rows.SLOTS_AND_GPUS, *rows.MINOR]
 SETTINGS = ClusterSettings(name="lab", scheduler="lsf")
 LINE = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\r\n\0"), max_size=30)
 ODD = st.sampled_from(
@@ -43,7 +44,7 @@ def test_a_listing_reads_alike_in_any_chunks_and_never_in_part(names, size, inde
 
 @given(
     st.sampled_from(standin.workload()),
-    st.dictionaries(st.sampled_from([*bjobs.CORE, *rows.OPTIONAL]), ODD | LINE, max_size=2),
+    st.dictionaries(st.sampled_from(FIELDS), ODD | LINE, max_size=2),
 )
 def test_any_record_is_a_sound_job_or_is_refused(row, changes):
     try:

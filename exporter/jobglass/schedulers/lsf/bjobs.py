@@ -9,10 +9,11 @@ from jobglass import process
 from jobglass.errors import SourceError
 from jobglass.schedulers.lsf.commands import Commands, failure
 
-# Every fix pack has these. One field that it lacks fails the whole call.
+# One field that a fix pack lacks fails the whole call. Without these there is no listing.
+NEEDED = ("jobid", "jobindex", "stat", "user", "submit_time", "start_time", "finish_time")
 CORE = (
-    *("jobid", "jobindex", "stat", "user", "queue", "job_name", "proj_name", "command"),
-    *("submit_time", "start_time", "finish_time", "run_time", "cpu_used", "mem", "max_mem"),
+    *NEEDED,
+    *("queue", "job_name", "proj_name", "command", "run_time", "cpu_used", "mem", "max_mem"),
     *("exec_host", "slots", "min_req_proc", "exit_code", "dependency", "runtimelimit"),
     *("sub_cwd", "exec_cwd", "output_file", "error_file"),
 )
@@ -31,21 +32,28 @@ class _NoSuchField(SourceError):
 
 
 class Bjobs:
-    def __init__(self, commands: Commands, optional: Sequence[str]) -> None:
-        self._commands, self._optional = commands, tuple(optional)
+    def __init__(self, commands: Commands, *optional: Sequence[str]) -> None:
+        """A refusal that names no field costs the last of the `optional` groups."""
+        self._commands, self._groups = commands, [CORE, *optional]
 
     def records(self, *selection: str) -> Iterator[bytes]:
         """Each record, still encoded, so that an unchanged one need not be decoded."""
         while True:
-            optional = self._optional
+            groups = self._groups
+            fields = [field for group in groups for field in group]
             try:
-                yield from self._run([*CORE, *optional], selection)
+                yield from self._run(fields, selection)
                 return
             except _NoSuchField as error:
-                if not optional:
+                named = set(re.findall(r"[\w%]+", str(error).lower())).intersection(fields)
+                # A usage message lists the fields that it does have, and "command" is a word.
+                if named and named.isdisjoint(NEEDED):
+                    named = named.difference(CORE) or named
+                    self._groups = [[f for f in group if f not in named] for group in groups]
+                elif len(groups) > 1:
+                    self._groups = groups[:-1]
+                else:
                     raise
-                named = set(re.findall(r"[\w%]+", str(error).lower())).intersection(optional)
-                self._optional = tuple(f for f in optional if f not in named) if named else ()
 
     def _run(self, fields: list[str], selection: Sequence[str]) -> Iterator[bytes]:
         argv = ["bjobs", "-a", "-X", "-o", " ".join(fields), "-json", *selection]

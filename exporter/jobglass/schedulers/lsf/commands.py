@@ -5,9 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from jobglass.errors import SourceError
+from jobglass.schedulers.lsf import values
 from jobglass.schedulers.protocol import Context
 from jobglass.schedulers.runner import Runner
+from jobglass.settings import ClusterSettings
 
 _INHERITED = ("LSF_ENVDIR", "LSF_SERVERDIR", "LSF_BINDIR", "LSF_LIBDIR", "LD_LIBRARY_PATH")
 _FIXED = {
@@ -25,10 +29,19 @@ class Identity(NamedTuple):
 
 class Commands:
     def __init__(self, context: Context) -> None:
-        self.settings, self.clock = context.cluster, context.clock
+        self._settings, self.clock = context.cluster, context.clock
         self.runner = Runner(
             context.cluster, context.calls, context.as_user, inherit=_INHERITED, fixed=_FIXED
         )
+
+    @property
+    def settings(self) -> ClusterSettings:
+        """With lsf.conf's unit of memory, unless they name one."""
+        if self._settings.memory_unit is None:
+            stated = self.conf().get("LSF_UNIT_FOR_LIMITS", "")[:1].upper()
+            unit = f"{stated}B" if stated in values.UNITS else "MB"
+            self._settings = replace(self._settings, memory_unit=unit)
+        return self._settings
 
     def text(self, *argv: str, nothing: str | None = None) -> str:
         """The reply. LSF calls an empty list a failure; `nothing` matches those words."""

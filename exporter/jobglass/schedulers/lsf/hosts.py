@@ -47,6 +47,7 @@ class Hosts:
             self._asked = commands.clock()
             with suppress(SourceError):
                 self._hardware = by_host(commands.text("lshosts", "-w"), "lshosts")
+            with suppress(SourceError):
                 self._gpus = count_gpus(commands.text("lsload", "-gpuload", "-w"))
         unit = commands.settings.memory_unit
         for place, node in enumerate(batch.records):
@@ -105,7 +106,9 @@ def by_host(text: str, program: str) -> dict[str, dict[str, str]]:
     return {row.get("HOST_NAME", ""): row for row in table(text, program, "HOST_NAME")}
 
 
-def described(node: Node, hardware: Mapping[str, str], load: Mapping[str, str], unit: str) -> Node:
+def described(
+    node: Node, hardware: Mapping[str, str], load: Mapping[str, str], unit: str | None
+) -> Node:
     memory = values.size(hardware.get("maxmem", ""), unit) or None
     free = values.size(load.get("mem", ""), unit)
     # A star marks a value that is past its threshold.

@@ -18,18 +18,23 @@ from jobglass.schedulers.lsf.queues import FairShare, Holder, parse_fair_share
 class _Seen(NamedTuple):
     job: Job
     holder: Holder
+    steady: int | None = None  # the hash of a running job's record, without its measurements
 
 
 class Listing:
     def __init__(self, commands: Commands) -> None:
         self._commands = commands
-        self._bjobs = bjobs.Bjobs(commands, rows.OPTIONAL)
+        self._bjobs = bjobs.Bjobs(commands, rows.OPTIONAL, rows.SLOTS_AND_GPUS, rows.MINOR)
         self._lock = threading.RLock()
         self._seen: dict[int, _Seen] | None = None  # by the hash of the record
         self._fair_share: FairShare | None = None
 
     def read_fair_share(self) -> FairShare:
-        found = self._fair_share = parse_fair_share(self._commands.text("bqueues", "-r"))
+        try:
+            found = parse_fair_share(self._commands.text("bqueues", "-r"))
+        except SourceError:  # the long form has the top level of each tree
+            found = parse_fair_share(self._commands.text("bqueues", "-l"))
+        self._fair_share = found
         return found
 
     def poll(self) -> Batch[Job]:
@@ -51,7 +56,7 @@ class Listing:
                 self.poll()
             seen = self._seen or {}
         found = []
-        for job, holder in seen.values():
+        for job, holder, _ in seen.values():
             if not job.ended and (standing := fair_share.standing(holder)):
                 own = standing[-1]
                 found.append(
@@ -78,6 +83,8 @@ class Listing:
         seen: dict[int, _Seen] = {}
         holders: dict[Holder, Holder] = {}
         rejected, new = [], []
+        running = {each.steady: each for each in before.values() if each.steady is not None}
+        unit = self._commands.settings.memory_unit
         for record in self._bjobs.records("-u", "all"):
             key = hash(record)
             if known := before.pop(key, None):
@@ -85,25 +92,33 @@ class Listing:
                 continue
             try:
                 fields = bjobs.decode(record)
-                job = self._to_job(fields)
+                measured = {name: fields.pop(name, "") for name in rows.MEASURED}
+                steady = hash(tuple(fields.values())) if fields.get("STAT") == "RUN" else None
+                # Every running job's record changes in every poll, mostly in these figures alone.
+                if steady is not None and (known := running.get(steady)) and known.job.start_time:
+                    job = replace(known.job, flags=())
+                    rows.measure(job, measured, unit)
+                    seen[key] = _Seen(job, known.holder, steady)
+                    continue
+                job = self._to_job(fields | measured)
             except ValueError as error:
                 run_id = bjobs.legible_id(record)
                 rejected.append(Rejected(f"bjobs, job {run_id or 'with no id'}: {error}", run_id))
                 continue
             charged = intern(fields.get("CHARGED_SAAP", "").strip("-/ "))
             holder = Holder(job.queue, job.user, job.department, charged)
-            seen[key] = _Seen(job, holders.setdefault(holder, holder))
+            seen[key] = _Seen(job, holders.setdefault(holder, holder), steady)
             new.append(key)
         _keep_unchanged(seen, new, before)
-        jobs = {job.attempt: job for job, _ in seen.values()}
+        jobs = {job.attempt: job for job, _, _ in seen.values()}
         return Batch(list(jobs.values()), rejected), seen
 
 
 def _keep_unchanged(seen: dict[int, _Seen], new: list[int], gone: dict[int, _Seen]) -> None:
     """A record changes with its count of hosts or its forecast, while the job stays the same."""
-    earlier = {job.attempt: job for job, _ in gone.values() if job.state is State.PENDING}
+    earlier = {job.attempt: job for job, _, _ in gone.values() if job.state is State.PENDING}
     for key in new if earlier else ():
-        job, holder = seen[key]
+        job, holder, _ = seen[key]
         if old := earlier.get(job.attempt):
             forecast = job.expected_start
             if job == replace(old, flags=(), dispatch_order=None, expected_start=forecast):
@@ -115,7 +130,7 @@ def _set_order(seen: dict[int, _Seen], fair_share: FairShare) -> None:
     """In a fair-share queue the holder's priority decides first, and then the order of bjobs."""
     lines: defaultdict[tuple[float, ...], list[Job]] = defaultdict(list)
     line_of: dict[Holder, list[Job]] = {}
-    for job, holder in seen.values():
+    for job, holder, _ in seen.values():
         if job.state is State.PENDING:
             if (line := line_of.get(holder)) is None:
                 line = line_of[holder] = lines[fair_share.standing(holder)]

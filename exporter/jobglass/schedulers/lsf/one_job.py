@@ -35,6 +35,7 @@ _PRIVATE = frozenset(
         *("exec_home", "exit_reason", "kill_reason", "suspend_reason"),
     }
 )
+_SPOOLED = b"( cat <<_USER_\\SCRIPT_\n"
 _JOINED = "# LSF's summary of the script, in which a line's end and a semicolon look the same.\n"
 
 
@@ -67,12 +68,23 @@ class OneJob:
                 user = job.user if runner.can_act_as(job.user) else None
                 reply = runner.run(["bjobs", "-script", ids.target(job)], user=user)
                 if reply.stdout.strip():
-                    return reply.stdout
+                    return users_part(reply.stdout)
         if job.command is None:
             return None
         if re.match(r"#!|(?:.*;)?#BSUB", job.command):
             return (_JOINED + job.command.replace(";", "\n") + "\n").encode()
         return f"{job.command}\n".encode()
+
+
+def users_part(job_file: bytes) -> bytes:
+    """LSF prints its own job file, which wraps the script and can hold the environment."""
+    _, begun, rest = job_file.partition(b"# LSBATCH: User input\n")
+    if not begun:
+        return job_file
+    if rest.startswith(_SPOOLED):
+        return rest.removeprefix(_SPOOLED).partition(b"\n_USER_SCRIPT_\n")[0].rstrip(b"\n") + b"\n"
+    command = rest.partition(b"\n# LSBATCH: End user input")[0]
+    return command.removesuffix(b"\nExitStat=$?\nwait").rstrip(b"\n") + b"\n"
 
 
 def job_files(job: Job, conf: Mapping[str, str]) -> JobFiles:

@@ -57,18 +57,26 @@ def parse_queues(text: str) -> Batch[Queue]:
         if status is None:
             batch.rejected.append(Rejected(f"bqueues, queue {name}: it has no status"))
             continue
-        limits = block.partition("MAXIMUM LIMITS:")[2].partition("SCHEDULING PARAMETERS")[0]
-        limit = re.search(rf"^ *RUNLIMIT *\n *({values.NUMBER}) min", limits, re.MULTILINE)
         batch.records.append(
             Queue(
                 name=name,
                 open=status[1] == "Open:Active",
                 native_state=status[1],
                 default=bool(re.search(r"This is (one of )?the default queue", block)),
-                time_limit_seconds=round(float(limit[1]) * 60) or None if limit else None,
+                time_limit_seconds=_run_limit(block),
             )
         )
     return batch
+
+
+def _run_limit(block: str) -> int | None:
+    """Only a queue with default limits has headings, and CPULIMIT shares a line with RUNLIMIT."""
+    limits = block.partition("SCHEDULING PARAMETERS")[0]
+    if "DEFAULT LIMITS:" in limits:
+        limits = limits.partition("MAXIMUM LIMITS:")[2]
+    found = re.search(r"^ *(CPULIMIT +)?RUNLIMIT\b.*\n(.*)", limits, re.MULTILINE)
+    minutes = re.findall(rf"({values.NUMBER}) min", found[2])[bool(found[1]) :] if found else []
+    return round(float(minutes[0]) * 60) or None if minutes else None
 
 
 def parse_fair_share(text: str) -> FairShare:

@@ -92,7 +92,8 @@ def parse_line(line: str, settings: ClusterSettings) -> Iterator[Job]:
     read = _Fields(line)
     end, number = values.epoch(read.whole(skip=2)), read.whole()
     options, asked, submit = read.whole(skip=1), read.whole(), values.epoch(read.whole())
-    start = values.epoch(began) if (began := read.whole(skip=2)) > 0 else None
+    not_before = read.whole()
+    start = values.epoch(began) if (began := read.whole(skip=1)) > 0 else None
     user, queue, requirement, dependency, _, _, cwd, _, stdout, stderr, _ = read.take(11)
     asked_hosts, hosts = read.counted(), values.slots_by_host(read.counted())
     status, name, command = read.whole(), read.text(skip=1), read.text()
@@ -113,6 +114,7 @@ def parse_line(line: str, settings: ClusterSettings) -> Iterator[Job]:
     else:
         native, outcome = f"status {status}", states.Outcome(State.UNKNOWN)
     end = max(end, start or end)
+    eligible = max(not_before, submit + tail.held_seconds)
     hosts = hosts if start else {}
     tasks = max(asked, sum(hosts.values())) or None
     wanted = reserved(tail.requirement.strip() or requirement, tasks, len(hosts) or None, settings)
@@ -137,9 +139,7 @@ def parse_line(line: str, settings: ClusterSettings) -> Iterator[Job]:
         exit_reason=outcome.exit_reason,
         exit_code=outcome.exit_code,
         signal=outcome.signal,
-        eligible_time=min(submit + tail.held_seconds, start)
-        if start and tail.held_seconds > 0
-        else None,
+        eligible_time=min(eligible, start) if start and eligible > submit else None,
         start_time=start,
         end_time=end,
         time_limit_seconds=tail.run_limit if tail.run_limit > 0 else None,

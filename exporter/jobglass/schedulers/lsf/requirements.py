@@ -38,7 +38,9 @@ def reserved(
 
 
 @lru_cache(maxsize=4096)
-def _reserved(text: str, tasks: int | None, hosts: int | None, unit: str, per: str) -> Reserved:
+def _reserved(
+    text: str, tasks: int | None, hosts: int | None, unit: str | None, per: str
+) -> Reserved:
     if re.search(r"\}\s*\+|\+\s*[0-9]*\*?\{", text):
         return Reserved(hosts=hosts)  # a compound string does not say which host has which part
     hosts = hosts or _span(text, tasks)

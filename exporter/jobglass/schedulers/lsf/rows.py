@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from sys import intern
+from typing import Any, TypeVar
 
 from jobglass.model import Job, State, Usage, UsageSource
 from jobglass.model.hosts import join_hosts
@@ -11,13 +12,25 @@ from jobglass.schedulers.lsf import ids, states, values
 from jobglass.schedulers.lsf.requirements import reserved
 from jobglass.settings import ClusterSettings
 
+T = TypeVar("T")
+
 # Asked for beside bjobs.CORE, and done without where a fix pack lacks them.
 OPTIONAL = (
-    *("user_group", "application", "service_class", "job_priority", "charged_saap"),
-    *("pend_reason", "exit_reason", "estimated_start_time", "nalloc_slot", "nreq_slot"),
-    *("effective_resreq", "combined_resreq", "gpu_alloc", "exclusive", "ask_hosts"),
+    *("user_group", "application", "job_priority", "pend_reason", "exit_reason"),
+    *("estimated_start_time", "effective_resreq", "combined_resreq"),
 )
+SLOTS_AND_GPUS = ("nalloc_slot", "nreq_slot", "gpu_alloc")
+MINOR = ("service_class", "charged_saap", "exclusive", "ask_hosts", "specified_start_time")
+MEASURED = ("RUN_TIME", "CPU_USED", "MEM", "MAX_MEM")  # all that `measure` reads
 _UNFAMILIAR = (State.UNKNOWN, "")
+
+
+def _figure(parse: Callable[..., T], *args: Any, **options: Any) -> T | None:
+    """One in an unfamiliar spelling is unknown, and the job is still listed."""
+    try:
+        return parse(*args, **options)
+    except ValueError:
+        return None
 
 
 def to_job(fields: Mapping[str, str], settings: ClusterSettings, now: float) -> Job:
@@ -29,7 +42,8 @@ def to_job(fields: Mapping[str, str], settings: ClusterSettings, now: float) -> 
         return found and intern(found)  # the elements of an array repeat nearly everything
 
     # With LSB_BJOBS_DISPLAY_ENH the id holds the index too.
-    number, index = values.count(row["JOBID"].partition("[")[0]), values.count(row["JOBINDEX"])
+    bare, _, inner = row["JOBID"].removesuffix("]").partition("[")
+    number, index = values.count(bare), values.count(row["JOBINDEX"]) or values.count(inner)
     job_id = ids.job_id(number, index)
     user, native, submit = word("USER"), word("STAT"), values.moment(row["SUBMIT_TIME"], now)
     if not (user and native and submit):
@@ -38,11 +52,12 @@ def to_job(fields: Mapping[str, str], settings: ClusterSettings, now: float) -> 
     pending = state is State.PENDING
     start = None if pending else values.moment(row["START_TIME"], now)
     hosts = values.slots_by_host(row["EXEC_HOST"].split(":")) if start else {}
-    asked = values.count(row["MIN_REQ_PROC"])
-    tasks = (start and values.count(row["SLOTS"])) or sum(hosts.values()) or asked
+    asked = _figure(values.count, row["MIN_REQ_PROC"])
+    tasks = (start and _figure(values.count, row["SLOTS"])) or sum(hosts.values()) or asked
     requirement = (start and word("EFFECTIVE_RESREQ")) or word("COMBINED_RESREQ") or ""
     wanted = reserved(requirement, tasks, len(hosts) or None, settings)
-    name = row["JOB_NAME"]
+    name, limit = row["JOB_NAME"], _figure(values.seconds, row["RUNTIMELIMIT"], bare=60)
+    begin = _figure(values.moment, row["SPECIFIED_START_TIME"], submit, ahead=True)
     job = Job(
         cluster=settings.name,
         job_id=job_id,
@@ -62,10 +77,11 @@ def to_job(fields: Mapping[str, str], settings: ClusterSettings, now: float) -> 
         array_index=str(index) if index else None,
         dependency=word("DEPENDENCY"),
         parents=ids.parents(word("DEPENDENCY")),
+        eligible_time=min(begin, start or begin) if begin and begin > submit else None,
         start_time=start,
-        time_limit_seconds=round(values.seconds(row["RUNTIMELIMIT"], bare=60) or 0) or None,
-        priority=values.count(row["JOB_PRIORITY"]),
-        cpus=values.count(row["NALLOC_SLOT" if start else "NREQ_SLOT"]) or tasks or None,
+        time_limit_seconds=round(limit or 0) or None,
+        priority=_figure(values.count, row["JOB_PRIORITY"]),
+        cpus=_figure(values.count, row["NALLOC_SLOT" if start else "NREQ_SLOT"]) or tasks or None,
         requested_cpus=asked or None,
         memory_bytes=wanted.memory_bytes,
         requested_memory_bytes=wanted.memory_bytes,
@@ -82,15 +98,19 @@ def to_job(fields: Mapping[str, str], settings: ClusterSettings, now: float) -> 
     )
     if pending:
         job.reason, job.native_reason = states.waiting(native, row["PEND_REASON"])
-        job.expected_start = values.moment(row["ESTIMATED_START_TIME"], now, ahead=True)
+        job.expected_start = _figure(values.moment, row["ESTIMATED_START_TIME"], now, ahead=True)
     # Only the state says whether FINISH_TIME is a fact or a forecast; its suffix does not.
     elif native in ("DONE", "EXIT"):
         _end(job, row, now)
     if start:
-        elapsed = values.seconds(row["RUN_TIME"])
-        job.elapsed_seconds = None if elapsed is None else round(elapsed)
-        job.usage = _usage(job, row, settings.memory_unit)
+        measure(job, row, settings.memory_unit)
     return job
+
+
+def measure(job: Job, row: Mapping[str, str], unit: str | None) -> None:
+    elapsed = _figure(values.seconds, row["RUN_TIME"])
+    job.elapsed_seconds = None if elapsed is None else round(elapsed)
+    job.usage = _usage(job, row, unit)
 
 
 def _end(job: Job, row: Mapping[str, str], now: float) -> None:
@@ -110,11 +130,12 @@ def _end(job: Job, row: Mapping[str, str], now: float) -> None:
         job.attempt = ids.attempt(job.job_id, job.submit_time, job.start_time, job.end_time)
 
 
-def _usage(job: Job, row: Mapping[str, str], unit: str) -> Usage | None:
-    cpu = values.seconds(row["CPU_USED"])
+def _usage(job: Job, row: Mapping[str, str], unit: str | None) -> Usage | None:
+    cpu = _figure(values.seconds, row["CPU_USED"])
     # LSF shows no memory until it has taken a sample.
-    memory = None if job.ended else values.size(row["MEM"], unit) or None
-    peak = max(values.size(row["MAX_MEM"], unit) or 0, memory or 0) or None
+    memory = None if job.ended else _figure(values.size, row["MEM"], unit) or None
+    most = _figure(values.size, row["MAX_MEM"], unit)
+    peak = max(most or 0, memory or 0) or None
     if cpu is None and peak is None:
         return None
     return Usage(

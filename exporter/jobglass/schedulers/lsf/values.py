@@ -17,7 +17,7 @@ MAX_BYTES = 1 << 62
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _TIME = re.compile(r"(\w{3}) +(\d\d?) (\d\d):(\d\d)(?::(\d\d))?(?: (\d{4}))?(?: [ELX])?")
 _SIZE = re.compile(rf"\*?({NUMBER}) ?(?:([KMGTPE])(?:B|bytes)?|(bytes))?", re.IGNORECASE)
-_SPAN = re.compile(rf"(\d{{1,7}}):(\d\d):(\d\d)|({NUMBER})(?: second\(s\))?")
+_SPAN = re.compile(rf"(\d{{1,7}}):(\d\d):(\d\d)(?:\.\d+)?|({NUMBER})(?: second\(s\))?")
 _SLOTS = re.compile(r"(?:([0-9]{1,7})\*)?([\w.-]+)(?:@[\w.-]+)?")
 
 
@@ -33,12 +33,12 @@ def count(value: str) -> int | None:
     return int(value)
 
 
-def size(value: str, unit: str) -> int | None:
+def size(value: str, unit: str | None) -> int | None:
     """Bytes. A bare number is in `unit`, the site's LSF_UNIT_FOR_LIMITS."""
     if (value := value.strip()) in UNSET:
         return None
     if match := _SIZE.fullmatch(value):
-        amount = float(match[1]) * (1 if match[3] else UNITS[(match[2] or unit)[0].upper()])
+        amount = float(match[1]) * (1 if match[3] else UNITS[(match[2] or unit or "M")[0].upper()])
         if amount < MAX_BYTES:
             return round(amount)
     raise ValueError(f"{value[:40]!r} is not a size")
