@@ -83,10 +83,17 @@ def has_remote_logs(site: Site, job: Job) -> bool:
     return Ability.REMOTE_LOGS in site.clusters[job.cluster].scheduler.abilities
 
 
-def remote_logs(site: Site, job: Job, stream: str, node: str | None) -> dict[str, bytes]:
+def remote_logs(
+    site: Site, job: Job, stream: str, node: str | None
+) -> dict[str, bytes | OwnerFiles]:
+    """Each task's text, or the file that it went to, as `stdout`."""
     cluster = site.clusters[job.cluster]
     key = (job.attempt, stream, node)
-    return cluster.ask("logs", key, lambda: cluster.scheduler.remote_logs(job, stream, node))
+    logs = cluster.ask("logs", key, lambda: cluster.scheduler.remote_logs(job, stream, node))
+    return {
+        name: log if isinstance(log, bytes) else OwnerFiles(site.settings, site.data_dir, log)
+        for name, log in logs.items()
+    }
 
 
 def read_log(
@@ -106,7 +113,14 @@ def read_log(
         logs = remote_logs(site, job, stream, node)
         share = asdict(replace(request, limit=request.limit // max(1, len(logs))))
         for name, content in logs.items():
-            page = read_page(io.BytesIO(content), **share)
+            try:
+                if isinstance(content, bytes):
+                    page = read_page(io.BytesIO(content), **share)
+                else:
+                    page = content.log("stdout", **share)
+            except JobglassError as error:
+                text.warnings.append(f"{name}: {error}")
+                continue
             text.add(page, name.partition("/")[0], name if len(logs) > 1 else None)
         return text
     try:

@@ -161,8 +161,10 @@ class Scheduler(Protocol):
     def files(self, job: Job) -> JobFiles:
         raise self.not_offered(Ability.FILES)
 
-    def remote_logs(self, job: Job, stream: str, node: str | None = None) -> dict[str, bytes]:
-        """The end of `stdout` or `stderr`, for each task or container, by "node/task"."""
+    def remote_logs(
+        self, job: Job, stream: str, node: str | None = None
+    ) -> Mapping[str, bytes | JobFiles]:
+        """`stdout` or `stderr` by "node/task": its end, or the file that holds it, as `stdout`."""
         raise self.not_offered(Ability.REMOTE_LOGS)
 
     def log_pattern(self, job: Job) -> str:

@@ -9,7 +9,7 @@ from tests.schedulers.loopback import Answer
 class TestContract(FaultContract):
     @pytest.fixture
     def scheduler(self, head):
-        return head.scheduler(shares={r"\\files\home": "/mnt/home"})
+        return head.scheduler(public_shares={r"\\files\home": "/mnt/home"})
 
     @pytest.fixture
     def since(self, head):

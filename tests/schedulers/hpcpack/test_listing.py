@@ -4,6 +4,7 @@ import pytest
 
 from jobglass.errors import SourceError
 from jobglass.model import ExitReason, Reason, State, TaskCounts
+from jobglass.model.efficiency import wait_seconds
 from jobglass.schedulers.hpcpack import accounting, listing
 from tests.schedulers.contract import check_job, read_accounting
 from tests.schedulers.hpcpack.headnode import refusal
@@ -194,3 +195,26 @@ def test_lookup_finds_an_end_and_passes_over_a_forgotten_job(head, scheduler):
     del head.jobs[14]
     (found,) = scheduler.lookup([jobs["14"], jobs["13"], jobs["15"]]).records
     has(found, attempt=jobs["13"].attempt, state=State.COMPLETED)
+
+
+def test_a_wait_leaves_out_the_hold(head, scheduler):
+    head.change(13, HoldUntil=NOW - 3700)
+    head.change(14, HoldUntil=NOW + 60)
+    waits = {key: wait_seconds(job, NOW) for key, job in listed(scheduler).items()}
+    assert (waits["13"], waits["14"], waits["15"]) == (100, 0, 200)
+
+
+def test_the_undocumented_property_may_be_refused_in_any_way(head, scheduler):
+    def fault(request):
+        return "PendingReason" in request.query.get("properties", "") and refusal("Error.", 500)
+
+    head.fault = fault
+    assert listed(scheduler)["13"].tasks.total == 4
+
+
+def test_tasks_are_counted_whole_where_there_are_no_row_numbers(head, scheduler):
+    def fault(request):
+        request.query.pop("startRow", None)
+
+    head.fault = fault
+    assert listed(scheduler)["13"].tasks == TaskCounts(queued=1, running=2, finished=1)

@@ -3,9 +3,18 @@ import pytest
 from jobglass.errors import NotOffered, SourceError
 from jobglass.model import Action, NodeState, State, Task
 from jobglass.schedulers import confirm
-from jobglass.schedulers.hpcpack.shares import mounted
+from jobglass.schedulers.hpcpack.shares import Shares
+from jobglass.settings import ClusterSettings
 from tests.schedulers.loopback import Answer
 from tests.support import NOW
+
+SHARES = ClusterSettings(
+    name="win",
+    scheduler="hpcpack",
+    url="https://head",
+    shares={r"\\files\home\{user}": "/mnt/home/{user}"},
+    public_shares={"\\\\files\\projects\\": "/mnt/projects"},
+)
 
 
 @pytest.fixture
@@ -78,9 +87,45 @@ def test_results_need_a_share(scheduler, jobs):
     ],
 )
 def test_a_directory_maps_only_to_its_own_share(directory, user, found):
-    shares = {r"\\files\home\{user}": "/mnt/home/{user}", "\\\\files\\projects\\": "/mnt/projects"}
-    files = mounted([directory], shares, user)
+    files = Shares(SHARES, user).folder(directory)
     assert (files and files.directory) == found
+
+
+@pytest.mark.parametrize(
+    ("directory", "path", "found"),
+    [
+        (r"\\files\home\ada\wing", r"logs\out.txt", "/mnt/home/ada/wing/logs/out.txt"),
+        (r"C:\Temp", r"\\files\projects\out.txt", "/mnt/projects/out.txt"),
+        (r"\\files\home\ada", r"..\bob\out.txt", None),
+        (r"\\files\home\ada", r"\bob\out.txt", None),
+        (r"\\files\home\ada", r"C:\out.txt", None),
+        ("", "out.txt", None),
+    ],
+)
+def test_a_log_maps_only_to_its_own_share(directory, path, found):
+    files = Shares(SHARES, "ada").log(directory, path)
+    assert (files and files.stdout) == found
+
+
+@pytest.mark.parametrize("share", [r"\\files\home", r"\\files\home\{user}"])
+def test_a_whole_share_is_open_only_where_the_site_says_so(head, share):
+    with pytest.raises(ValueError, match="every user could read all of /mnt/home"):
+        head.scheduler(shares={share: "/mnt/home"})
+
+
+@pytest.mark.parametrize("status", [403, 404, 503])
+def test_a_lesser_route_that_fails_costs_only_what_it_gives(head, scheduler, jobs, status):
+    lesser = ("metrics",) if status == 503 else ("userRoles", "activeHeadNode", "envVariables")
+    head.fault = lambda request: request.path.endswith(lesser) and Answer(b"", status)
+    assert scheduler.info().version == "6.0.7128.0"
+    assert len(scheduler.nodes().records) == 4
+    assert "WorkDirectory" in [d.name for d in scheduler.task_details(jobs["13"], "13.1", None)]
+
+
+def test_a_nodes_sizes_are_any_json_number(head, scheduler):
+    node = {"Name": "CN001", "State": "Online", "Cores": 4.0, "MemorySize": 1024.0}
+    head.fault = lambda request: request.path.endswith("/nodes") and Answer([node])
+    assert [(n.cpus, n.memory_bytes) for n in scheduler.nodes().records] == [(4, 1 << 30)]
 
 
 def test_nodes_of_2019(scheduler, jobs):

@@ -1,7 +1,7 @@
 import time
 
 from tests.schedulers.hpcpack.headnode import PASSWORD, HeadNode
-from tests.schedulers.loopback import act, zipped
+from tests.schedulers.loopback import act, link, zipped
 from tests.support import Server, wait_for
 
 
@@ -29,15 +29,23 @@ def test_a_job_from_the_queue_to_history(tmp_path):
             environment = rows("/task", task_id="13.2.1", section="environment")
             assert [row["value"] for row in environment] == ["********", "task"]
             assert "not offered by HPC Pack" in rows("/job/script")[0]["body"]
-            assert rows("/job/log")[0]["body"] == "CN001/13.1: meshed"
+            assert "CN001/13.1: meshed" in [row["body"] for row in rows("/job/log")]
             assert "meshed" not in str(rows("/job/log", "bob"))
             assert zipped(server, "logs_zip", "ada", "13")["CN002/13.2.2/stderr.log"] == "slow\r\n"
             assert [row["name"] for row in rows("/job/files")] == ["lift.csv"]
             assert list(zipped(server, "results_zip", "ada", "13").values()) == ["1,2\n"]
 
+            assert "out2.txt does not exist" in str(rows("/job/log"))
+            (results / "out2.txt").write_text("a=2\n")
+            assert [row["body"] for row in rows("/job/log", node="CN002")] == ["a=2"]
+            assert "a=2" not in str(rows("/job/log", "bob"))
+            assert zipped(server, "logs_zip", "ada", "13")["CN002/13.2.2/stdout.log"] == "a=2\n"
+            whole = server.http.get(link(server, "stdout", "ada", "13"), timeout=30).text
+            assert whole.endswith("==> CN002/13.2.2 <==\na=2\n\n")
+
             assert "Job 13 is now Canceled" in act(server, "ada", "13", "cancel")
             wait_for(lambda: rows("/job")[0]["state"] == "cancelled", 30, "the cancellation")
-            assert rows("/job")[0]["cpus"] == 3  # the last that was seen
+            wait_for(lambda: rows("/job")[0]["cpus"] == 3, 30, "the last allocation seen")
             assert "Job 13 is now Queued" in act(server, "ada", "13", "requeue")
             wait_for(lambda: len(rows("/job/attempts")) == 2, 30, "both attempts")
 

@@ -17,7 +17,7 @@ from jobglass.collect.site import Site
 from jobglass.errors import JobglassError
 from jobglass.files.archive import LEFT_OUT, MAX_ZIP_BYTES
 from jobglass.files.logs import MAX_PAGE_LINES
-from jobglass.files.owner import Download, printable
+from jobglass.files.owner import Download, OwnerFiles, printable
 from jobglass.model import Job, NodeState
 from jobglass.model.hosts import expand_hosts
 
@@ -47,7 +47,7 @@ def logs_zip(call: Call, link: Link) -> Response:
     if joblogs.has_remote_logs(site, job):
         for stream in STREAMS:
             for task, content in joblogs.remote_logs(site, job, stream, node).items():
-                members.append((f"{task}/{stream}.log", partial(unsized, [content])))
+                members.append((f"{task}/{stream}.log", partial(_task_log, content)))
     elif node is None:
         files = joblogs.owner_files(site, job)
         for stream in STREAMS[: 1 if files.one_log else 2]:
@@ -81,9 +81,21 @@ def _output(site: Site, job: Job, stream: str) -> Download:
     if not joblogs.has_remote_logs(site, job):
         return joblogs.owner_files(site, job).download_log(stream)
     logs = joblogs.remote_logs(site, job, stream, None)
-    if len(logs) < 2:
-        return unsized(logs.values())
-    return unsized(b"==> %b <==\n%b\n" % (task.encode(), log) for task, log in logs.items())
+    return _task_log(*logs.values()) if len(logs) == 1 else unsized(_joined(logs))
+
+
+def _task_log(log: bytes | OwnerFiles) -> Download:
+    return unsized([log]) if isinstance(log, bytes) else log.download_log("stdout")
+
+
+def _joined(logs: dict[str, bytes | OwnerFiles]) -> Iterator[bytes]:
+    for task, log in logs.items():
+        yield f"==> {task} <==\n".encode()
+        try:
+            yield from _task_log(log).chunks
+        except JobglassError as error:
+            yield f"[Not read: {error}]".encode()
+        yield b"\n"
 
 
 def _daemon(site: Site, cluster: Cluster, node: str) -> Download:

@@ -20,8 +20,10 @@ TITLE = "HPC Pack"
 PAGE_ROWS = 1000
 MAX_ROWS = 1_000_000
 MAX_PAGES = 10_000
+MAX_COUNTED = 20_000  # rows, where a release does not say how many a list has
 CONTINUATION = "x-ms-continuation-queryId"
 ROW_COUNT = "x-ms-row-count"
+UNDOCUMENTED = "PendingReason"  # so there is no telling with which status it is refused
 
 Enough = Callable[[list[Raw]], bool]
 
@@ -78,6 +80,9 @@ class Api:
         """The first rows of a list, and the length of all of it."""
         reply = self._get(path, properties, {**query, "startRow": 0, "rowsPerRead": rows})
         found: list[Raw] = reply.json(list[Raw])
+        if CONTINUATION in reply.headers and ROW_COUNT not in reply.headers:  # no row numbers
+            found = self.rows(path, properties, query, lambda all_: len(all_) >= MAX_COUNTED).rows
+            return found[:rows], len(found)
         return found, _row_count(reply) or len(found)
 
     def rows(
@@ -129,7 +134,11 @@ class Api:
             try:
                 ask([name], one_row)
             except HttpError as error:
-                if error.status != 400 and name not in str(error):
+                if (
+                    error.status not in (400, 422)
+                    and name != UNDOCUMENTED
+                    and name not in str(error)
+                ):
                     raise
                 return True
             return False

@@ -160,7 +160,7 @@ class Listing:
             if job.state is State.RUNNING:
                 cpus = max(entry.census.cores, cpus or 0) or None
         if reason is Reason.OTHER:
-            if (entry.record.hold_until or 0) > now:
+            if (job.eligible_time or 0) > now:
                 reason = Reason.BEGIN_TIME
             elif any(self._is_active(parent) for parent in job.parents):
                 reason = Reason.DEPENDENCY

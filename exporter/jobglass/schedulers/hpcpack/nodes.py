@@ -6,10 +6,11 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Raw, Struct
 
+from jobglass.errors import SourceError
 from jobglass.model import Batch, Node, NodeState
 from jobglass.schedulers.hpcpack.api import Api, Properties
 from jobglass.schedulers.hpcpack.values import Row
-from jobglass.schedulers.replies import HttpError, read_each
+from jobglass.schedulers.replies import read_each
 
 _Amount = Annotated[int, Meta(ge=-1, le=2**40)]
 _OLD = Properties(("Name", "State"), ("NumCores", "MemorySize", "Reachable"))
@@ -48,7 +49,7 @@ def read_nodes(api: Api, busy: frozenset[str] | None) -> Batch[Node]:
     metrics = _metrics(api)
 
     def parse(raw: Raw) -> Node:
-        info = msgspec.json.decode(raw, type=NodeInfo)
+        info = msgspec.json.decode(raw, type=NodeInfo, strict=False)  # 8.0 is a count too
         return make_node(info, metrics.get(info.name.upper(), {}), busy)
 
     return read_each(rows, parse, "a node")
@@ -66,7 +67,7 @@ def _metrics(api: Api) -> dict[str, dict[str, float]]:
     query = {"metricNames": "HPCCpuUsage,HPCCoresInUse"}
     try:
         rows = api.client.get("/cluster/nodes/metrics", query).json(list[Raw])
-    except HttpError:  # monitoring is a service of its own, and may be off
+    except SourceError:  # monitoring is a service of its own, and may be off
         return {}
     found = read_each(rows, lambda raw: msgspec.json.decode(raw, type=_Metrics), "a metric")
     return {

@@ -30,7 +30,6 @@ JOB = Properties(
 class Record(NamedTuple):
     job: Job
     changed: int
-    hold_until: int | None
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Reader:
     def record(self, row: Row) -> Record:
         job = self._job(row)
         changed = self.times.parse(row["ChangeTime"]) or job.end_time or job.submit_time
-        return Record(job, changed, self.times.parse(row["HoldUntil"]))
+        return Record(job, changed)
 
     def _job(self, row: Row) -> Job:
         job_id, native, time = row.positive("Id"), row.required("State"), self.times.parse
@@ -60,6 +59,7 @@ class Reader:
         end = None
         if state in ENDED_STATES:
             end = max(time(row["EndTime"]) or time(row["ChangeTime"]) or submitted, start or 0)
+        hold = time(row["HoldUntil"]) or 0
         elapsed = end - start if start and end else None
         state, exit_reason = _outcome(state, row, elapsed)
         nodes = row.hosts("AllocatedNodes") if start else None
@@ -89,6 +89,7 @@ class Reader:
             parents=parents,
             exit_reason=exit_reason,
             restarts=restarts,
+            eligible_time=hold if submitted < hold <= (start or end or hold) else None,
             start_time=start,
             end_time=end,
             time_limit_seconds=row.time_limit(),

@@ -1,6 +1,7 @@
 """The HPC Pack scheduler."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from jobglass.errors import NotOffered, SourceError
@@ -22,7 +23,8 @@ from jobglass.schedulers.hpcpack.api import TITLE, Api
 from jobglass.schedulers.hpcpack.listing import Listing
 from jobglass.schedulers.hpcpack.nodes import read_nodes
 from jobglass.schedulers.hpcpack.records import JOB, Reader, queue_name
-from jobglass.schedulers.hpcpack.shares import mounted
+from jobglass.schedulers.hpcpack.shares import Shares
+from jobglass.schedulers.hpcpack.values import Row
 from jobglass.schedulers.http import origin
 from jobglass.schedulers.protocol import Ability, Context, ReadTaskFile, Scheduler
 from jobglass.schedulers.replies import HttpError
@@ -69,9 +71,12 @@ class HpcPack(Scheduler):
         return job.job_id
 
     def info(self) -> ClusterInfo:
-        api, narrowed = self._api, None
+        api, narrowed, roles, head = self._api, None, None, None
         version = api.client.get("/cluster/version").json(str)
-        roles = api.optional("/cluster/userRoles", list[str])
+        with suppress(HttpError):
+            roles = api.client.get("/cluster/userRoles").json(list[str])
+        with suppress(HttpError):
+            head = api.client.get("/cluster/activeHeadNode").json(str)
         if roles is not None and set(roles) <= {"User"}:
             narrowed = (
                 "The server's account is an ordinary user of HPC Pack, so it may not open other "
@@ -80,7 +85,7 @@ class HpcPack(Scheduler):
         address = urlsplit(origin(api.client.active))
         return ClusterInfo(
             version=version,
-            manager_host=api.optional("/cluster/activeHeadNode", str) or address.hostname,
+            manager_host=head or address.hostname,
             manager_port=address.port,
             narrowed_view=narrowed,
         )
@@ -93,7 +98,7 @@ class HpcPack(Scheduler):
 
     def queues(self) -> Batch[Queue]:
         """Job templates are the nearest thing."""
-        names = map(queue_name, self._api.client.get("/jobs/templates").json(list[str]))
+        names = map(queue_name, self._api.optional("/jobs/templates", list[str]) or ())
         return Batch(
             [
                 Queue(name=name, open=True, native_state="Template", default=name == "Default")
@@ -124,23 +129,29 @@ class HpcPack(Scheduler):
 
     def task_details(self, job: Job, task_id: str, read: ReadTaskFile) -> list[Detail]:
         api, job_id = self._api, self._same(job)
-        variables = api.item(f"/jobs/{job_id}/envVariables")
         if not task_id:
-            return details.environment(variables)
+            return details.environment(api.item(f"/jobs/{job_id}/envVariables"))
         task, instance = tasks.task_paths(job_id, task_id)
-        variables.update(api.item(f"{task}/envVariables"))
+        variables = Row()
+        for owner in (f"/jobs/{job_id}", task):
+            with suppress(HttpError):  # the task's properties are worth showing without them
+                variables.update(api.item(f"{owner}/envVariables"))
         return details.task_details(api.item(instance)) + details.environment(variables)
 
     def files(self, job: Job) -> JobFiles:
-        if not self._settings.shares:
+        if not (self._settings.shares or self._settings.public_shares):
             raise NotOffered("Results are on Windows shares. The site can map them: see shares.")
         directories = tasks.work_directories(self._api, self._same(job))
-        if found := mounted(directories, self._settings.shares, job.user):
+        shares = Shares(self._settings, job.user)
+        if found := next(filter(None, map(shares.folder, directories)), None):
             return found
         raise NotOffered("No task's working directory is on a share that the server has mounted.")
 
-    def remote_logs(self, job: Job, stream: str, node: str | None = None) -> dict[str, bytes]:
-        return tasks.outputs(self._api, self._same(job), stream, node)
+    def remote_logs(
+        self, job: Job, stream: str, node: str | None = None
+    ) -> dict[str, bytes | JobFiles]:
+        shares = Shares(self._settings, job.user)
+        return tasks.outputs(self._api, self._same(job), stream, node, shares)
 
     def explain(self, native_state: str) -> str | None:
         return states.explain(native_state)

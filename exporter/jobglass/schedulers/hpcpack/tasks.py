@@ -5,9 +5,10 @@ from collections import Counter
 from typing import NamedTuple
 
 from jobglass.errors import SourceError
-from jobglass.model import ENDED_STATES, State, Task, TaskCounts
+from jobglass.model import ENDED_STATES, JobFiles, State, Task, TaskCounts
 from jobglass.schedulers.hpcpack import states
 from jobglass.schedulers.hpcpack.api import PAGE_ROWS, Api, Properties
+from jobglass.schedulers.hpcpack.shares import Shares
 from jobglass.schedulers.hpcpack.times import TimeFormat
 from jobglass.schedulers.hpcpack.values import Row
 from jobglass.schedulers.http import Query
@@ -15,6 +16,7 @@ from jobglass.schedulers.replies import read_each
 
 MAX_TASKS = 20_000  # listed for one job
 MAX_OUTPUTS = 100
+MAX_FILES = 16  # among those; each takes a process to read
 
 TASK = Properties(
     required=(
@@ -26,7 +28,8 @@ TASK = Properties(
 )
 _COUNTED = Properties(("State",), ("AllocatedCoreIds",))
 _OUTPUT = Properties(
-    ("TaskId", "State", "Output", "StdOutFilePath", "StdErrFilePath"), ("AllocatedNodes",)
+    ("TaskId", "State", "Output", "StdOutFilePath", "StdErrFilePath", "WorkDirectory"),
+    ("AllocatedNodes",),
 )
 _FOLDER = Properties(("WorkDirectory",))
 _TASK_ID = re.compile(r"[0-9]{1,10}\.([0-9]{1,10})(?:\.([0-9]{1,10}))?")
@@ -105,19 +108,27 @@ def task_paths(job_id: str, task_id: str) -> tuple[str, str]:
     return path, f"{path}/subtasks/{found[2]}" if int(found[2] or 0) else path
 
 
-def outputs(api: Api, job_id: str, stream: str, node: str | None) -> dict[str, bytes]:
+def outputs(
+    api: Api, job_id: str, stream: str, node: str | None, shares: Shares
+) -> dict[str, bytes | JobFiles]:
     """Failed tasks come first. The head node keeps whatever was not sent to a file, as one text."""
     rows, total = _first(api, job_id, _OUTPUT)
     if total > len(rows):
         rows += _first(api, job_id, _OUTPUT, "Failed", MAX_OUTPUTS)[0]
-    logs: dict[str, bytes] = {}
+    logs: dict[str, bytes | JobFiles] = {}
+    files: set[JobFiles] = set()
     for row in sorted(rows, key=lambda row: row["State"] != "Failed"):
         hosts = (row.hosts("AllocatedNodes") or "unknown").split(",")
         path = row["StdErrFilePath" if stream == "stderr" else "StdOutFilePath"]
         text = f"[Written to {path}]\n" if path else row["Output"]
         started = states.state_of(row["State"]) is not State.PENDING
         if text and started and (node is None or node.upper() in hosts):
-            logs[f"{node or hosts[0]}/{row['TaskId']}"] = text.encode()
+            file = shares.log(row["WorkDirectory"], path) if path else None
+            if file and file not in files and len(files) < MAX_FILES:
+                files.add(file)
+            else:
+                file = None
+            logs.setdefault(f"{node or hosts[0]}/{row['TaskId']}", file or text.encode())
         if len(logs) == MAX_OUTPUTS:
             break
     return logs
