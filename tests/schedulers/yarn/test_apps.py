@@ -101,3 +101,16 @@ def test_a_garbled_node_costs_at_most_itself(name, value):
     node = {"id": "n:1", "nodeHostName": "n", "state": "RUNNING", name: value}
     batch = make_nodes(parse_managers([json.dumps(node).encode()]))
     assert len(batch.records) + len(batch.rejected) == 1
+
+
+@pytest.mark.parametrize(
+    ("capability", "cpus"), [({"memory": 512, "virtualCores": 2}, 6), ("<memory:512>", None)]
+)
+def test_requests_in_another_shape_cost_at_most_themselves(capability, cpus):
+    requests = [{"capability": capability, "numContainers": 3, "resourceName": "*"}]
+    assert job_of(state="ACCEPTED", resourceRequests=requests).cpus == cpus
+
+
+def test_a_node_is_named_by_its_id_where_it_has_no_other_name():
+    (node,) = make_nodes(parse_managers([b'{"id": "n1:8041", "state": "RUNNING"}'])).records
+    assert node.name == "n1"

@@ -178,3 +178,15 @@ def test_a_kill_is_in_the_users_name(manager, jobs, monkeypatch, settings, query
     with pytest.raises(SourceError, match="already ended"):
         scheduler.control(jobs[3], Action.CANCEL, None, "ada")
     assert scheduler.lookup([jobs[3], jobs[4]]).records[0].state is State.CANCELLED
+
+
+def test_a_gateway_without_the_info_route_costs_only_the_version(manager, scheduler):
+    manager.fault = lambda request: request.path.endswith("/info") and Answer(b"", 404)
+    has(scheduler.info(), version=None, manager_host="127.0.0.1")
+
+
+def test_an_attempt_is_known_by_either_of_its_ids(manager, scheduler, jobs):
+    attempt = {"appAttemptId": app_id(3).replace("application", "appattempt") + "_000001"}
+    reply = Answer({"appAttempts": {"appAttempt": [attempt]}})
+    manager.fault = lambda request: request.path.endswith("/appattempts") and reply
+    assert len(scheduler.tasks(jobs[3])) == 3

@@ -37,6 +37,6 @@ def test_an_application_from_the_queue_to_history(tmp_path):
 
             assert "is now KILLED" in act(server, "ada", job_id, "cancel")
             wait_for(lambda: rows("/job")[0]["state"] == "cancelled", 30, "the kill")
-            assert rows("/job")[0]["cpus"] == 5  # the last that was seen
+            wait_for(lambda: rows("/job")[0]["cpus"] == 5, 30, "the last allocation seen")
             assert all(row["up"] for row in server.rows("/health"))
             assert "Traceback" not in server.log

@@ -1,6 +1,7 @@
 """Turns an application into a Job. Its figures are allocation and not use, so it has no Usage."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -18,6 +19,7 @@ from jobglass.schedulers.yarn.values import (
     positive,
     seconds,
     size,
+    total_gpus,
 )
 
 HIDDEN = "YARN hides its times from the server's account, which must be in yarn.admin.acl"
@@ -83,20 +85,23 @@ def id_in(raw: Raw) -> str | None:
 
 def outstanding(app: App) -> Asked:
     """A container is asked for once for each node and rack that would do, and once for "*"."""
-    requests = msgspec.convert(each(app.resource_requests), list[_Request], strict=False)
-    wanted = [(r.num_containers, r.capability) for r in requests if r.resource_name == "*"]
-    return Asked(
-        sum(count for count, _ in wanted),
-        sum(count * one.v_cores for count, one in wanted),
-        sum(count * one.memory for count, one in wanted),
-        sum(count * (one.gpus or 0) for count, one in wanted),
-    )
+    with suppress(ValueError):  # their shape varies by release, and the job is listed without them
+        requests = msgspec.convert(each(app.resource_requests), list[_Request], strict=False)
+        wanted = [(r.num_containers, r.capability) for r in requests if r.resource_name == "*"]
+        return Asked(
+            sum(count for count, _ in wanted),
+            sum(count * (one.v_cores or one.virtual_cores) for count, one in wanted),
+            sum(count * one.memory for count, one in wanted),
+            sum(count * (one.gpus or 0) for count, one in wanted),
+        )
+    return Asked(0, 0, 0, 0)
 
 
 def _gpus(app: App) -> int | None:
     used = each(app.resource_info, "resourceUsagesByPartition", "used")
-    counts = [one.gpus for one in msgspec.convert(used, list[Resource], strict=False)]
-    return sum(filter(None, counts)) if any(count is not None for count in counts) else None
+    with suppress(ValueError):
+        return total_gpus(msgspec.convert(used, list[Resource], strict=False))
+    return None
 
 
 def _start(app: App, submitted: int) -> int | None:

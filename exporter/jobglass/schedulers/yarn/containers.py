@@ -44,13 +44,17 @@ class Container(Struct, rename="camel"):
 
 
 class Attempt(Struct, rename="camel"):
-    id: Annotated[int, Meta(ge=0, le=999_999)]
+    id: Annotated[int, Meta(ge=0, le=999_999)] = 0
+    app_attempt_id: str = ""
     container_id: str | None = None
     node_id: str | None = None
     node_http_address: str | None = None
     start_time: Milliseconds = 0
     finished_time: Milliseconds = 0
     logs_link: str | None = None
+
+    def __post_init__(self) -> None:
+        self.id = self.id or int(self.app_attempt_id[-6:])
 
 
 def parse_containers(reply: Reply) -> list[Container]:

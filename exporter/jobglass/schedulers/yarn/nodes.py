@@ -1,14 +1,23 @@
 """Nodes: one for each host, however many NodeManagers it runs or has run."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta, Raw, Struct, field
+from msgspec import Raw, Struct, field
 
 from jobglass.model import Batch, Node, NodeState
 from jobglass.schedulers.http import origin
 from jobglass.schedulers.replies import read_each
-from jobglass.schedulers.yarn.values import Amount, Resource, decode, each, positive, size
+from jobglass.schedulers.yarn.values import (
+    Amount,
+    Resource,
+    decode,
+    each,
+    host_of,
+    positive,
+    size,
+    total_gpus,
+)
 
 _LIVE = ("RUNNING", "DECOMMISSIONING", "UNHEALTHY")
 _STATES = {
@@ -31,7 +40,7 @@ class Manager(Struct, rename="camel"):
 
     id: str
     state: str
-    node_host_name: Annotated[str, Meta(min_length=1)]
+    node_host_name: str = ""
     address: str | None = field(default=None, name="nodeHTTPAddress")
     health_report: str | None = None
     last_health_update: int = 0
@@ -43,6 +52,11 @@ class Manager(Struct, rename="camel"):
     resource_utilization: _Use | None = None
     used_resource: Resource | None = None
     available_resource: Resource | None = None
+
+    def __post_init__(self) -> None:
+        self.node_host_name = self.node_host_name or host_of(self.id) or ""
+        if not self.node_host_name:
+            raise ValueError("it names no host")
 
 
 def parse_managers(rows: Iterable[Raw]) -> Batch[Manager]:
@@ -68,11 +82,6 @@ def addresses(managers: Batch[Manager], scheme: str) -> dict[str, str]:
     return {key: address for key, address in found.items() if address}
 
 
-def _gpus(resources: Iterable[Resource | None]) -> int | None:
-    counts = [resource.gpus for resource in resources if resource]
-    return sum(filter(None, counts)) if any(count is not None for count in counts) else None
-
-
 def _node(managers: list[Manager]) -> Node:
     first = managers[0]
     cores = sum(max(0, m.used_virtual_cores) for m in managers)
@@ -84,7 +93,7 @@ def _node(managers: list[Manager]) -> Node:
         state = busy if cores or megabytes else NodeState.IDLE
     scheduled = megabytes + free > 0  # the figures of any other node are all 0
     use = (first.resource_utilization if scheduled else None) or _Use()
-    gpus = _gpus(m.used_resource for m in managers)
+    gpus = total_gpus(m.used_resource for m in managers)
     return Node(
         name=first.node_host_name,
         state=state,
@@ -97,6 +106,6 @@ def _node(managers: list[Manager]) -> Node:
         memory_bytes=size(megabytes + free),
         memory_allocated_bytes=megabytes << 20 if scheduled else None,
         memory_used_bytes=size(use.megabytes),
-        gpus=_gpus(r for m in managers for r in (m.used_resource, m.available_resource)),
+        gpus=total_gpus(r for m in managers for r in (m.used_resource, m.available_resource)),
         gpus_allocated=gpus,
     )

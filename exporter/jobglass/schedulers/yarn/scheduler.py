@@ -1,6 +1,7 @@
 """The YARN scheduler."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from msgspec import Raw, Struct
@@ -10,7 +11,7 @@ from jobglass.model import AccountingPage, Action, Batch, ClusterInfo, Detail, J
 from jobglass.schedulers.confirm import confirm
 from jobglass.schedulers.http import origin
 from jobglass.schedulers.protocol import Ability, Context, ReadTaskFile, Scheduler
-from jobglass.schedulers.replies import read_each
+from jobglass.schedulers.replies import HttpError, read_each
 from jobglass.schedulers.windows import next_window
 from jobglass.schedulers.yarn import apps, containers, nodes, states
 from jobglass.schedulers.yarn.api import TITLE, Api
@@ -60,7 +61,9 @@ class Yarn(Scheduler):
         some = self._api.apps(states.ACTIVE, limit=SAMPLED_APPS, deSelects=NO_REQUESTS)
         found = read_each(some, apps.parse_app, "application").records
         hidden = any(app.started_time <= 0 for app in found)
-        info: _Info = self._api.get("/info").json(_InfoReply).cluster_info
+        info = _Info()
+        with suppress(HttpError):  # a gateway need not pass it on, and it adds only the version
+            info = self._api.get("/info").json(_InfoReply).cluster_info
         address = urlsplit(origin(self._api.client.active))
         return ClusterInfo(
             version=info.resource_manager_version,

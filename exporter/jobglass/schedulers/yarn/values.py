@@ -1,5 +1,6 @@
 """The shapes that Hadoop's JSON takes, which vary with the release and the route."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Any, TypeVar
 
@@ -7,13 +8,13 @@ import msgspec
 from msgspec import Meta, Raw, Struct
 
 from jobglass.errors import SourceError
+from jobglass.model.times import YEAR_2000, YEAR_2100
 from jobglass.schedulers.replies import Reply
 
 T = TypeVar("T")
 
 Amount = Annotated[int, Meta(ge=-(2**40), le=2**40)]  # -1 once an application has ended
 GPU = "yarn.io/gpu"
-_YEAR_2001, _YEAR_2100 = 978_307_200, 4_102_444_800
 
 
 def decode(raw: Raw | bytes, kind: type[T]) -> T:
@@ -55,7 +56,7 @@ def seconds(milliseconds: int | None) -> int | None:
     """None for 0 and -1, which mean not yet."""
     if milliseconds is None or milliseconds <= 0:
         return None
-    if not _YEAR_2001 <= milliseconds // 1000 < _YEAR_2100:
+    if not YEAR_2000 < milliseconds // 1000 < YEAR_2100:
         raise ValueError("a time is not in milliseconds of this century")
     return milliseconds // 1000
 
@@ -84,6 +85,7 @@ def host_of(address: str | None) -> str | None:
 class Resource(Struct, rename="camel"):
     memory: Amount = 0
     v_cores: Amount = 0
+    virtual_cores: Amount = 0  # in place of vCores, in the requests of Hadoop 2
     resource_informations: Any = None
 
     @property
@@ -94,3 +96,8 @@ class Resource(Struct, rename="camel"):
                 count: int = msgspec.convert(found.get("value"), Amount, strict=False)
                 return max(0, count)
         return None
+
+
+def total_gpus(resources: Iterable[Resource | None]) -> int | None:
+    counts = [resource.gpus for resource in resources if resource]
+    return sum(filter(None, counts)) if any(count is not None for count in counts) else None
