@@ -8,6 +8,7 @@ from jobglass.model import Job, Rejected
 from jobglass.model.hosts import expand_hosts
 from jobglass.node import catalogue, host, procfs
 from jobglass.node.kernel import Faults
+from jobglass.reference.api import openapi
 from jobglass.schedulers.gridengine import markup
 from jobglass.schedulers.gridengine.values import timestamp
 from jobglass.settings.loader import load_settings
@@ -128,3 +129,8 @@ def test_every_route_treats_a_time_range_as_the_document_says(tmp_path):
         assert local.get(path, **{"from": 2000, "to": 1000}).status_code in (200, 400), path
     backwards = local.get("/jobs", **{"from": 2000, "to": 1000})
     assert (backwards.status_code, backwards.json) == (400, {"error": "from: later than to"})
+
+
+def test_an_address_that_is_too_long_gets_a_documented_status(demo):
+    assert demo.get("/job/files", path="é" * 2000).status_code == 414
+    assert "414" in openapi()["paths"]["/job/files"]["get"]["responses"]

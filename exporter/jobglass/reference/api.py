@@ -114,6 +114,7 @@ def _operation(route: Endpoint, row: dict[str, Any]) -> dict[str, Any]:
     )
     reply["properties"]["warning"] = {"type": "string"}
     errors = {code: {"$ref": f"#/components/responses/{code}"} for code in _ERRORS}
+    errors["414"] = {"description": "The address is over 8,190 bytes. This reply is not JSON."}
     return {
         "description": inspect.getdoc(route.view),
         "parameters": parameters,
