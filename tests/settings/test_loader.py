@@ -108,6 +108,8 @@ def test_anchors_share_settings(load):
         ("listen: a:1\n---\nlisten: a:2", "another document"),
         ("currency: €".encode("cp1252"), "not plain UTF-8"),
         (" \n", "is empty"),
+        (b"\xef\xbb\xbf\r\n", "is empty"),
+        ("agents: {port: 97510}", "a port from 1 to 65535"),
         (f"```yaml\n{CLEAN}```\n", "line 1: a backquote"),
         (CLEAN.replace("listen: ", "listen:\xa0"), "line 1: a no-break space"),
         (CLEAN.replace("    region", "\xa0\xa0\xa0\xa0region"), "line 7: a no-break space"),

@@ -174,6 +174,8 @@ def test_it_listens_on_loopback_behind_a_proxy(url, tls, listen):
         (["--admin", "ada@example.org"], "--domain example.org"),
         (["--public-url", "http://ada:hunter2@head"], "without a password"),
         (["--public-url", "http://head:99999"], "--public-url"),
+        (["--public-url", "http://0.0.0.0:9750"], "give this host's name"),
+        (["--scheduler-url", "http://head:6820"], "Slurm is read through its commands"),
         (["--cluster", "a b"], "letters, digits"),
         (["--login", "ada"], "LOGIN=USER"),
         (["--domain", "“example.org”"], "access.logins.domains[0]: expected plain text"),

@@ -1,11 +1,11 @@
-"""jobglass alerts"""
+"""`jobglass alerts`."""
 
-import re
 from pathlib import Path
 
 import click
 import yaml
 
+from jobglass.cli.dashboards import prometheus_uid_option
 from jobglass.cli.options import config_option, settings_from
 from jobglass_dashboards.alerts import grafana_rules, prometheus_rules
 
@@ -19,16 +19,9 @@ from jobglass_dashboards.alerts import grafana_rules, prometheus_rules
     required=True,
     help="A Prometheus rule file, or Grafana provisioning. Load one, or alerts come twice.",
 )
-@click.option(
-    "--prometheus-uid",
-    default="jobglass-prom",
-    show_default=True,
-    help="The Prometheus data source that Grafana's rules query.",
-)
+@prometheus_uid_option
 def alerts(config: Path | None, engine: str, prometheus_uid: str) -> None:
     """Print the alert rules, with the thresholds from the settings."""
-    if not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", prometheus_uid):
-        raise click.UsageError("--prometheus-uid takes 1 to 40 letters, digits, _ and -")
     settings = settings_from(config)
     if engine == "grafana":
         rules = grafana_rules(settings, prometheus_uid)

@@ -1,15 +1,33 @@
-"""`jobglass dashboards`"""
+"""`jobglass dashboards`."""
 
 from pathlib import Path
 
 import click
 import msgspec
 
+from jobglass.cli.options import grafana_uid
 from jobglass.settings.values import Name
 from jobglass_dashboards import boards
 from jobglass_dashboards.boards import noc
 from jobglass_dashboards.kit import Sources, render
 from jobglass_dashboards.provisioning import write_files
+
+api_uid_option = click.option(
+    "--api-uid",
+    metavar="UID",
+    default=Sources.api,
+    show_default=True,
+    callback=grafana_uid,
+    help="The uid of the Infinity data source that reaches jobglass.",
+)
+prometheus_uid_option = click.option(
+    "--prometheus-uid",
+    metavar="UID",
+    default=Sources.prometheus,
+    show_default=True,
+    callback=grafana_uid,
+    help="The uid of Grafana's Prometheus data source.",
+)
 
 
 def _cluster_names(_context: click.Context, _option: click.Parameter, given: object) -> list[str]:
@@ -27,18 +45,8 @@ def _cluster_names(_context: click.Context, _option: click.Parameter, given: obj
     type=click.Path(file_okay=False, path_type=Path),
     help="Where to write them. It is made if it is missing.",
 )
-@click.option(
-    "--api-uid",
-    default=Sources.api,
-    show_default=True,
-    help="The uid of the Infinity data source that reaches jobglass.",
-)
-@click.option(
-    "--prometheus-uid",
-    default=Sources.prometheus,
-    show_default=True,
-    help="The uid of the Prometheus data source.",
-)
+@api_uid_option
+@prometheus_uid_option
 @click.option(
     "--noc-cluster",
     "noc_clusters",

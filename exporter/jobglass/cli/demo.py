@@ -4,21 +4,12 @@ from contextlib import nullcontext
 from tempfile import TemporaryDirectory
 
 import click
-import msgspec
 from msgspec.structs import replace
 
-from jobglass.cli.options import data_dir_option, listen_option
+from jobglass.cli.options import WebAddress, data_dir_option, listen_option
 from jobglass.demo.clusters import DEFAULT_JOBS, DEFAULT_SEED, demo_settings
 from jobglass.demo.serving import serve_demo
 from jobglass.schedulers.simulated.setup import MAX_JOBS
-from jobglass.settings.values import Url
-
-
-def _url(_context: click.Context, _parameter: click.Parameter, value: str | None) -> str | None:
-    try:
-        return value if value is None else str(msgspec.convert(value, Url))
-    except msgspec.ValidationError:
-        raise click.BadParameter("expected an http(s) address without a password") from None
 
 
 @click.command()
@@ -42,11 +33,10 @@ def _url(_context: click.Context, _parameter: click.Parameter, value: str | None
 )
 @click.option(
     "--public-url",
-    callback=_url,
-    metavar="URL",
+    type=WebAddress(),
     help="The address that browsers reach, for links. Default: it follows --listen.",
 )
-@click.option("--grafana-url", callback=_url, metavar="URL", help="Grafana's address in a browser.")
+@click.option("--grafana-url", type=WebAddress(), help="Grafana's address in a browser.")
 def demo(
     listen: str | None,
     data_dir: str | None,

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import click
 
-from jobglass.cli.client import Client
+from jobglass.api.client import Client
 from jobglass.cli.grafana import ca_file_option, no_token, service_token, token_file_option
-from jobglass.cli.job import harmless
 from jobglass.cli.options import (
     WebAddress,
     config_option,
@@ -17,6 +16,7 @@ from jobglass.cli.options import (
     listen_option,
     settings_from,
 )
+from jobglass.cli.terminal import harmless
 from jobglass.doctor import Finding, Level, Subject, examine
 from jobglass.setup.grafana_api import Grafana
 

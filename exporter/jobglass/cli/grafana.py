@@ -1,12 +1,18 @@
 """`jobglass grafana`."""
 
 import os
-import re
 from pathlib import Path
 
 import click
 
-from jobglass.cli.options import WebAddress, config_option, data_dir_option, settings_from
+from jobglass.cli.dashboards import api_uid_option
+from jobglass.cli.options import (
+    WebAddress,
+    config_option,
+    data_dir_option,
+    grafana_uid,
+    settings_from,
+)
 from jobglass.errors import JobglassError
 from jobglass.settings import loader, secrets
 from jobglass.setup.answers import is_loopback
@@ -16,12 +22,6 @@ from jobglass_dashboards import provisioning
 from jobglass_dashboards.kit import Sources
 
 _DONE = {"create": "created", "update": "updated", "keep": "kept", "unchanged": "unchanged"}
-
-
-def _uid(_context: click.Context, _parameter: click.Parameter, value: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", value):
-        raise click.BadParameter("a uid takes 1 to 40 letters, digits, _ and -")
-    return value
 
 
 # No file type: click would repeat a token that was given in place of its file.
@@ -37,13 +37,6 @@ ca_file_option = click.option(
 )
 _server_url_option = click.option(
     "--server-url", type=WebAddress(), help="Where Grafana reaches jobglass. Default: public_url."
-)
-_api_uid_option = click.option(
-    "--api-uid",
-    default=Sources.api,
-    show_default=True,
-    callback=_uid,
-    help="The uid of the Infinity data source.",
 )
 _alerts_option = click.option(
     "--alerts", is_flag=True, help="The alert rules too. Leave it out if Prometheus runs them."
@@ -69,7 +62,7 @@ def no_token() -> click.UsageError:
 
 @click.group()
 def grafana() -> None:
-    """Put the dashboards into a Grafana."""
+    """Put the dashboards and their data source into a Grafana."""
 
 
 @grafana.command()
@@ -84,13 +77,13 @@ def grafana() -> None:
     metavar="NAME",
     help="The name or uid of Grafana's Prometheus data source, if it has several.",
 )
-@_api_uid_option
+@api_uid_option
 @click.option(
     "--folder",
     metavar="UID",
     default=provisioning.FOLDER,
     show_default=True,
-    callback=_uid,
+    callback=grafana_uid,
     help="The uid of the folder. It is made if it is missing.",
 )
 @_alerts_option
@@ -108,7 +101,10 @@ def install(
     alerts: bool,
     dry_run: bool,
 ) -> None:
-    """Create or update the folder, the data source and the dashboards, through Grafana's API."""
+    """Install them through Grafana's API.
+
+    It creates or updates the folder, the data source and the dashboards, and deletes nothing.
+    """
     settings = settings_from(config, data_dir=data_dir)
     if not (url := url or settings.grafana_url):
         raise click.UsageError("give Grafana's address with --url")
@@ -161,11 +157,11 @@ def install(
 @click.option(
     "--prometheus-uid",
     required=True,
-    callback=_uid,
+    callback=grafana_uid,
     help="The uid of Grafana's Prometheus data source: the last part of its page's address.",
 )
 @_server_url_option
-@_api_uid_option
+@api_uid_option
 @click.option(
     "--dashboard-path",
     metavar="DIR",
@@ -181,7 +177,7 @@ def export(
     dashboard_path: str | None,
     alerts: bool,
 ) -> None:
-    """Write the same as provisioning files. They hold no token."""
+    """Write them as provisioning files, which hold no token."""
     settings = settings_from(config)
     path = dashboard_path or str(out.absolute() / "dashboards/jobglass")
     files = provisioning.grafana_files(

@@ -5,20 +5,22 @@ from pathlib import Path
 
 import click
 
-from jobglass.cli.options import settings_from
-from jobglass.errors import JobglassError
+from jobglass.cli.options import settings_from, with_clusters
 from jobglass.files import install as installer
 from jobglass.files.helper import policy_path
-from jobglass.schedulers.protocol import Context
-from jobglass.schedulers.registry import make_scheduler
-from jobglass.settings import Settings
-from jobglass.settings.loader import data_dir
+from jobglass.setup.helper_rules import helper_rules
 
 _PATH = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.option("--config", type=_PATH, required=True, help="The server's settings file.")
+@click.option(
+    "--config",
+    type=_PATH,
+    envvar="JOBGLASS_CONFIG",
+    required=True,
+    help="The server's settings file. Default: $JOBGLASS_CONFIG.",
+)
 @click.option("--account", default="jobglass", show_default=True, help="The server's account.")
 @click.option("--install", is_flag=True, help="Write the files, as root. Without it, print them.")
 @click.option(
@@ -52,10 +54,11 @@ def helper(
     never: tuple[str, ...],
     sudoers: Path,
 ) -> None:
-    """Print or install the helper that acts with a job owner's rights."""
-    settings = settings_from(config)
+    """Print or install the helper, which acts as a job's owner."""
+    settings = with_clusters(settings_from(config))
     path = Path(settings.access.helper or installer.DEFAULT_PATH)
-    policy = installer.policy(_rules(settings), min_uid, never)
+    rules = helper_rules(settings, lambda text: click.echo(f"Warning: {text}", err=True))
+    policy = installer.policy(rules, min_uid, never)
     rule = installer.sudoers(account, path)
     if install:
         installer.install(path, python, policy, rule, sudoers)
@@ -66,20 +69,3 @@ def helper(
         click.echo("# Nothing was written. To write these, run this as root with --install.")
     if not settings.access.helper:
         click.echo(f"Then set access.helper to {path} in {config}, and restart the server.")
-
-
-def _rules(settings: Settings) -> dict[str, installer.Rules]:
-    rules = {}
-    for cluster in settings.clusters:
-        scheduler = make_scheduler(Context(cluster, data_dir(settings)))
-        if (runner := scheduler.runner) is None or not scheduler.user_commands:
-            continue
-        commands = {}
-        for name, pattern in scheduler.user_commands.items():
-            try:
-                commands[runner.locate(name)] = pattern
-            except JobglassError as error:
-                click.echo(f"Warning: {cluster.name}: {error}", err=True)
-        env = {k: v for k, v in runner.env.items() if k != "PATH" or k in cluster.env}
-        rules[cluster.name] = installer.Rules(commands, env, cluster.timeout)
-    return rules

@@ -1,21 +1,19 @@
 """`jobglass init`."""
 
-import getpass
 import os
 import pwd
 import re
-import shlex
 import sys
 import textwrap
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import click
 import msgspec
-import yaml
 from msgspec.structs import replace
 
-from jobglass.cli.options import WebAddress, data_dir_option, listen_option
+from jobglass.cli.options import LOCAL_FILE, SYSTEM_FILE, WebAddress, data_dir_option, listen_option
 from jobglass.errors import JobglassError
 from jobglass.schedulers.protocol import Ability
 from jobglass.schedulers.registry import SCHEDULERS, detect_schedulers, scheduler_class
@@ -23,15 +21,21 @@ from jobglass.settings import ClusterSettings, LoginSettings, Settings, TlsSetti
 from jobglass.settings.values import Name
 from jobglass.setup import answers as rules
 from jobglass.setup.answers import Answers
-from jobglass.setup.scrape import TOKEN_COPY, scrape_jobs
-from jobglass.setup.settings_file import MIN_JOB_AGE, backup_path, token_files, write_settings
+from jobglass.setup.next_steps import next_steps
+from jobglass.setup.settings_file import backup_path, token_files, write_settings
 
-SYSTEM_FILE = Path("/etc/jobglass/jobglass.yaml")
 ACCOUNT = "jobglass"
 SSTAT_BUDGET = 50
 OVER_HTTP = ("hpcpack", "yarn")
 
 _FILE = click.Path(exists=True, dir_okay=False, readable=False, resolve_path=True)
+
+
+def _public_url(text: str) -> str:
+    url = WebAddress().convert(text, None, None)
+    if urlsplit(url).hostname in ("0.0.0.0", "::"):
+        raise click.BadParameter("nobody can reach that address; give this host's name")
+    return url
 
 
 @click.command()
@@ -46,7 +50,12 @@ _FILE = click.Path(exists=True, dir_okay=False, readable=False, resolve_path=Tru
 @click.option("--scheduler", type=click.Choice(list(SCHEDULERS)), help="Default: the one on PATH.")
 @click.option("--scheduler-url", type=WebAddress(), help="For HPC Pack and YARN.")
 @click.option("--cluster", metavar="NAME", help="Its name in Grafana. Default: the scheduler's.")
-@click.option("--public-url", type=WebAddress(), help="Where Grafana and browsers reach jobglass.")
+@click.option(
+    "--public-url",
+    type=_public_url,
+    metavar="URL",
+    help="Where Grafana and browsers reach jobglass.",
+)
 @click.option("--grafana-url", type=WebAddress(), help="Grafana's address in a browser.")
 @click.option(
     "--admin", multiple=True, metavar="LOGIN", help="A Grafana login or @group; repeat it."
@@ -80,7 +89,7 @@ def init(
     config: Path | None, account: str | None, ask: bool | None, force: bool, **given: Any
 ) -> None:
     """Write a settings file and tokens, and say what to do next."""
-    path = (config or (SYSTEM_FILE if os.geteuid() == 0 else Path("jobglass.yaml"))).absolute()
+    path = (config or (SYSTEM_FILE if os.geteuid() == 0 else LOCAL_FILE)).absolute()
     replacing = os.path.lexists(path)
     if replacing and not force:
         raise JobglassError(f"{path} exists. Edit it, or give --force to replace it.")
@@ -90,7 +99,7 @@ def init(
     click.echo(f"Wrote {path}" + (f"; the old one is {backup_path(path)}" if replacing else ""))
     tokens = ", ".join(map(str, token_files(settings, answers.data_dir)))
     click.echo(f"Tokens{f', for the account {owner.pw_name}' if owner else ''}: {tokens}")
-    for number, (what, lines) in enumerate(_next_steps(path, settings, owner), 1):
+    for number, (what, lines) in enumerate(next_steps(path, settings, owner), 1):
         click.echo(f"\n{number}. {what}\n\n{textwrap.indent(lines.rstrip(), '  ')}")
 
 
@@ -127,7 +136,7 @@ class _Interview:
             "public_url",
             "The address at which Grafana and browsers will reach jobglass",
             loader.local_url(Settings(listen=given["listen"] or Settings().listen, tls=tls)),
-            WebAddress(),
+            _public_url,
         )
         grafana_url = self._get("grafana_url", "Grafana's address (optional)", "", _optional_url)
         admins, logins = self._people()
@@ -181,6 +190,9 @@ class _Interview:
         url = self._given["scheduler_url"]
         if scheduler in OVER_HTTP:
             url = self._get("scheduler_url", "The scheduler's address", None, WebAddress())
+        elif url:
+            title = scheduler_class(scheduler).title
+            raise click.UsageError(f"--scheduler-url: {title} is read through its commands")
         name = _name(self._get("cluster", "A name for the cluster", scheduler, _name))
         cluster = ClusterSettings(name=name, scheduler=scheduler, url=url)
         bin_dir, env = rules.surroundings(cluster)
@@ -231,54 +243,3 @@ def _name(text: str) -> str:
 
 def _optional_url(text: str) -> str:
     return text.strip() and WebAddress().convert(text, None, None)
-
-
-def _next_steps(
-    path: Path, settings: Settings, owner: pwd.struct_passwd | None
-) -> list[tuple[str, str]]:
-    config = f"--config {shlex.quote(str(path))}"
-    become = f"sudo -u {owner.pw_name} " if owner else ""
-    scrape = "Add this below `scrape_configs:` in prometheus.yml, and reload Prometheus."
-    if settings.metrics.token_file:
-        scrape += f" Copy {settings.metrics.token_file} to {TOKEN_COPY}, for Prometheus to read."
-    steps = [
-        (
-            "Start the server. docs/install.md has a systemd unit for it.",
-            f"{become}{shlex.quote(_program())} serve {config}",
-        ),
-        (scrape, yaml.safe_dump(scrape_jobs(settings), sort_keys=False)),
-    ]
-    if token := settings.agents.token_file:
-        steps.append(
-            (
-                f"Copy {token} to each compute node, and start an agent there.",
-                f"jobglass node --cluster {settings.clusters[0].name} --listen 0.0.0.0:9751 "
-                f"--min-job-age {MIN_JOB_AGE} --token-file {shlex.quote(token)}",
-            )
-        )
-    if settings.clusters[0].usage_budget:
-        account = f" --account {shlex.quote(getpass.getuser())}" if os.geteuid() else ""
-        if owner:
-            account = f" --account {owner.pw_name}"
-        steps.append(
-            (
-                "sstat runs as each job's owner. Unless the server is root, uncomment "
-                "access.helper, run this as root, and restart the server.",
-                f"jobglass helper {config}{account} --install",
-            )
-        )
-    grafana = shlex.quote(settings.grafana_url or "https://grafana.example.org")
-    return [
-        *steps,
-        (
-            "Install the dashboards, with the token of a Grafana service account (role: Admin).",
-            f"jobglass grafana install {config} --url {grafana} --token-file FILE",
-        ),
-        ("Check it all.", f"jobglass doctor {config} --grafana-url {grafana} --token-file FILE"),
-    ]
-
-
-def _program() -> str:
-    """In full, since sudo has a PATH of its own."""
-    beside = Path(sys.executable).with_name("jobglass")
-    return str(beside) if beside.exists() else "jobglass"

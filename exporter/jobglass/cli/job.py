@@ -8,8 +8,15 @@ from pathlib import Path
 
 import click
 
-from jobglass.cli.client import Client, Rows
-from jobglass.cli.options import config_option, data_dir_option, listen_option, settings_from
+from jobglass.api.client import Client, Rows
+from jobglass.cli.options import (
+    config_option,
+    data_dir_option,
+    listen_option,
+    one_cluster,
+    settings_from,
+)
+from jobglass.cli.terminal import harmless
 from jobglass.errors import JobglassError
 from jobglass.settings import Settings
 
@@ -38,8 +45,13 @@ def job(
     listen: str | None,
     data_dir: str | None,
 ) -> None:
-    """Print a job's summary and verdict, by asking the running server."""
+    """Print a job's summary and verdict.
+
+    It asks the running server, so it needs the server's settings and token.
+    """
     settings = settings_from(config, listen=listen, data_dir=data_dir)
+    if settings.clusters and cluster != "*":
+        one_cluster(settings, cluster)
     client = Client(settings, _default_viewer(settings) if viewer is None else viewer)
     which = {"cluster": cluster, "job_id": job_id, "attempt": attempt}
     (header,) = client.rows("/job", **which)
@@ -52,11 +64,6 @@ def job(
     click.echo(harmless(header["status"]))
     _print_verdict(verdict)
     _print_table((row["name"], row["value"]) for row in facts if row["name"] not in _IN_HEADING)
-
-
-def harmless(text: str) -> str:
-    """Spells out control characters, with which a job's name could drive the reader's terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text.expandtabs())
 
 
 def _default_viewer(settings: Settings) -> str:

@@ -1,4 +1,4 @@
-"""jobglass node"""
+"""`jobglass node`."""
 
 import logging
 import os
@@ -67,7 +67,11 @@ def _interval(text: str) -> float:
     help="The scheduler's name for this node.",
 )
 @click.option(
-    "--listen", metavar="HOST:PORT", default="127.0.0.1:9751", callback=_checked(split_address)
+    "--listen",
+    metavar="HOST:PORT",
+    default="127.0.0.1:9751",
+    callback=_checked(split_address),
+    help="Prometheus and the server must reach it.",
 )
 @click.option("--cgroup-root", type=_FOLDER, default="/sys/fs/cgroup", help="The cgroup mount.")
 @click.option("--proc-root", type=_FOLDER, default="/proc", help="The host's /proc.")

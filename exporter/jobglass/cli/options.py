@@ -1,5 +1,7 @@
 """Options that several commands share, and the settings that they add up to."""
 
+import os
+import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -13,6 +15,9 @@ from jobglass.settings import ClusterSettings, Settings
 from jobglass.settings.loader import load_settings
 from jobglass.settings.values import Url, split_address
 
+SYSTEM_FILE = Path("/etc/jobglass/jobglass.yaml")
+LOCAL_FILE = Path("jobglass.yaml")
+
 
 def _address(_context: click.Context, _parameter: click.Parameter, value: str | None) -> str | None:
     if value is not None:
@@ -20,6 +25,12 @@ def _address(_context: click.Context, _parameter: click.Parameter, value: str | 
             split_address(value)
         except ValueError as error:
             raise click.BadParameter(f"expected {error}") from None
+    return value
+
+
+def grafana_uid(_context: click.Context, _parameter: click.Parameter, value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", value):
+        raise click.BadParameter("a uid takes 1 to 40 letters, digits, _ and -")
     return value
 
 
@@ -59,6 +70,9 @@ def settings_from(
 ) -> Settings:
     """The file's settings, with the flags laid over them."""
     settings = load_settings(config) if config else Settings()
+    # `init` writes to one of these, and it is easy to take that for a default.
+    if not config and (unread := next(filter(os.path.exists, (LOCAL_FILE, SYSTEM_FILE)), None)):
+        click.echo(f"Warning: {unread} is not read without --config or $JOBGLASS_CONFIG.", err=True)
     for index, cluster in enumerate(settings.clusters):
         if cluster.scheduler not in SCHEDULERS:
             raise JobglassError(
@@ -81,3 +95,12 @@ def with_clusters(settings: Settings) -> Settings:
             "or try `jobglass demo`, which needs none."
         )
     return replace(settings, clusters=found)
+
+
+def one_cluster(settings: Settings, name: str | None) -> ClusterSettings:
+    """The one that --cluster names, or the only one."""
+    named = [cluster for cluster in settings.clusters if name in (None, cluster.name)]
+    if len(named) != 1:
+        names = ", ".join(cluster.name for cluster in settings.clusters)
+        raise JobglassError(f"--cluster must be one of: {names}")
+    return named[0]

@@ -6,7 +6,7 @@ import click
 
 from jobglass.capture.recording import INDEX, files_of
 from jobglass.capture.survey import survey
-from jobglass.cli.options import config_option, settings_from, with_clusters
+from jobglass.cli.options import config_option, one_cluster, settings_from, with_clusters
 from jobglass.errors import JobglassError
 from jobglass.schedulers.protocol import Context
 from jobglass.schedulers.registry import make_scheduler
@@ -39,19 +39,16 @@ Read the files before you send them."""
 def record(config: Path | None, name: str | None, job_ids: tuple[str, ...], out: Path) -> None:
     """Save the scheduler's replies, anonymised, for a bug report."""
     settings = with_clusters(settings_from(config))
-    chosen = [cluster for cluster in settings.clusters if name in (None, cluster.name)]
-    if len(chosen) != 1:
-        names = ", ".join(cluster.name for cluster in settings.clusters)
-        raise JobglassError(f"choose a cluster with --cluster: {names}")
+    cluster = one_cluster(settings, name)
     try:
         if out.exists() and any(out.iterdir()):
             raise JobglassError(f"{out} is not empty; choose another folder with --out")
-        context = Context(chosen[0], data_dir(settings))
+        context = Context(cluster, data_dir(settings))
         found = survey(make_scheduler(context), context, job_ids)
         if not found.exchanges:
             cause = found.problems[0][1] if found.problems else "this scheduler makes no calls"
             raise JobglassError(f"nothing to save: {cause}")
-        files = files_of(found, chosen[0])
+        files = files_of(found, cluster)
         out.mkdir(mode=0o700, parents=True, exist_ok=True)
         for file, content in files.items():
             (out / file).write_bytes(content)

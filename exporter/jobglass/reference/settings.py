@@ -16,7 +16,8 @@ _TOP = f"""# Settings
 
 One YAML file of at most 1 MiB, named by `--config` or `$JOBGLASS_CONFIG`; `jobglass init` writes
 one. A duration has a unit: `30s`, `5m`, `1h30m`, `7d`. A relative path starts at the file's
-folder. A mistake is reported with its line and key. Restart the server after a change.
+folder. A mistake is reported with its line and key. A file of comments alone gives the defaults.
+An empty one is refused, since that is what a failed save leaves. Restart the server after a change.
 {GENERATED}"""
 
 

@@ -32,9 +32,12 @@ def load_settings(path: str | Path) -> Settings:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise JobglassError(f"{path}: larger than 1 MiB, so not a settings file")
-        if not content.strip():  # as a failed save leaves it; the defaults would drop its limits
-            raise JobglassError(f"{path} is empty; write one with `jobglass init --force`")
         root = yaml.compose(content, yaml.SafeLoader)
+        # As a failed save leaves it. The defaults would drop its limits, such as own_jobs_only.
+        if root is None and b"#" not in content:
+            raise JobglassError(
+                f"{path} is empty; restore it, or write a new one with `jobglass init --force`"
+            )
         if root is None:
             return Settings()
         settings: Settings = _Reader(path).read(root, inspect.type_info(Settings), "")

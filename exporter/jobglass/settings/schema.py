@@ -14,6 +14,7 @@ from jobglass.settings.values import (
     FilePath,
     Fraction,
     Member,
+    Port,
     Url,
 )
 
@@ -95,7 +96,7 @@ class PrometheusSettings(Struct, frozen=True, kw_only=True):
 class AgentSettings(Struct, frozen=True, kw_only=True):
     """How the server reaches node agents."""
 
-    port: Count = 9751
+    port: Port = 9751
     """The port that agents listen on."""
     scheme: Literal["http", "https"] = "http"
     """Whether agents serve TLS."""
