@@ -66,6 +66,16 @@ def test_sums_are_divided_and_unmeasured_jobs_left_out(ask):
     assert row["cost"] == approx(101.1 + 1.28 + 200)
 
 
+def test_use_beyond_the_allocation_is_published_as_one_everywhere(tmp_path):
+    over = job("7_1", "completed", 30, 1, busy=3, peak=9, array_id="7", array_index="1")
+    local = make_site(tmp_path, FakeScheduler(), [over])
+    for path in ("/jobs", "/efficiency", "/efficiency/series"):
+        (row,) = local.rows(path)
+        assert (row["cpu_efficiency"], row["memory_efficiency"], row["time_limit_use"]) == (1, 1, 1)
+    for path in ("/job", "/job/tasks"):
+        assert local.rows(path, job_id="7")[0]["cpu_efficiency"] == 1
+
+
 def test_owners_are_ranked_by_the_chosen_waste_and_unknown_is_null(ask):
     by_cpu = [(row["name"], row["wasted"]) for row in ask(by="user")]
     assert by_cpu == [("ada", approx(900)), ("bob", approx(20)), ("cy", None)]

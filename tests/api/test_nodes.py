@@ -72,8 +72,8 @@ def test_states_are_counted_and_no_node_list_is_not_zero_nodes(tmp_path, local):
 def test_a_node_leads_to_the_jobs_that_the_viewer_may_list(tmp_path, scheduler):
     access = AccessSettings(admins=("admin",), own_jobs_only=True)
     local = make_site(tmp_path, scheduler, access=access)
-    for viewer, chosen, ids in (("admin", "n1", "12"), ("bob", "n1", "2"), ("admin", "", "")):
-        assert {row["job_id"] for row in local.rows("/node/jobs", viewer, node=chosen)} == set(ids)
+    for viewer, chosen, ids in (("admin", "n1", "12"), ("bob", "n1", "2")):
+        assert {row["job_id"] for row in local.rows("/jobs", viewer, node=chosen)} == set(ids)
 
 
 def test_a_nodes_log_is_for_admins_and_asks_for_a_node(local):
@@ -101,7 +101,7 @@ def test_with_history_down_only_the_failing_nodes_are_lost(local):
 
     local.site.history.database.reading = down
     assert local.rows("/nodes/failing")[0]["finding"] == "the database is locked"
-    assert len(local.rows("/node/jobs", node="n1", state="running")) == 2
+    assert len(local.rows("/jobs", node="n1", state="running")) == 2
     assert local.rows("/clusters")[0]["running"] == 3
 
 

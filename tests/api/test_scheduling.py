@@ -96,4 +96,4 @@ def test_waits_leave_out_held_time_and_jobs_that_never_ran(tmp_path):
         (row,) = local.rows(path)
         assert {name: round(row[name]) for name in figures} == figures
     before = make_site(tmp_path / "later", Ranking(), ended, lambda: NOW + 3600)
-    assert [row["value"] for row in before.rows("/scheduling/waits/trend")] == [0.5]
+    assert [row["value"] for row in before.rows("/scheduling/waits/trend")] == [1800]

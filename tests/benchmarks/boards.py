@@ -29,7 +29,7 @@ REQUESTS = (
     "/clusters",
     "/nodes?sort=trouble&limit=250",
     "/nodes/counts",
-    "/node/jobs?node=n7&state=running,suspended",
+    "/jobs?node=n7&state=running,suspended",
     "/nodes/failing",
     "/efficiency?jobs=running&by=user",
     "/efficiency/jobs?jobs=running&limit=25",

@@ -38,6 +38,16 @@ def test_efficiency_divides_sums():
     assert roll_up([short, long, task(3)]).cpu_efficiency == 0.1
 
 
+def test_efficiency_stops_at_one_as_a_single_jobs_does():
+    usage = Usage(cpu_seconds=900, peak_memory_bytes=3)
+    array = roll_up([task(1, elapsed_seconds=100, memory_bytes=2, usage=usage)])
+    assert (array.cpu_efficiency, array.memory_efficiency) == (1, 1)
+
+
+def test_a_lone_failure_is_named_as_a_task():
+    assert verdict([task(1), crashed(3)]).text.startswith("1 of its 2 tasks failed (task 3).")
+
+
 def test_failures_that_share_a_node():
     tasks = [crashed(i, nodes="n9") for i in (10, 2, 9, 11)] + [task(i) for i in range(3, 9)]
     assert verdict(tasks).text == (

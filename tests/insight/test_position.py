@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jobglass.insight.position import Lines, Place, place_of
+from jobglass.insight.position import Lines, Place, in_line, place_of
 from jobglass.model import Reason
 from tests.support import make_job
 
@@ -23,7 +23,6 @@ def test_ranges_count_and_jobs_that_cannot_start_do_not():
         make_job("5", priority=99),
     ]
     assert place_of(mine, jobs) == Place(ahead=502, own_ahead=1, total=504)
-    assert place_of(mine, jobs).others_ahead == 501
     assert place_of(jobs[2], jobs) is None
 
 
@@ -48,4 +47,7 @@ FIELDS = st.fixed_dictionaries(
 def test_sorted_lines_agree_with_counting(records):
     jobs = [pending(str(i), **fields) for i, fields in enumerate(records)]
     lines = Lines(jobs)
-    assert [lines.place(job) for job in jobs] == [place_of(job, jobs) for job in jobs]
+    for job in filter(in_line, jobs):
+        own = Lines(each for each in jobs if each.user == job.user)
+        found = Place(lines.ahead_of(job), own.ahead_of(job), lines.length(job.queue))
+        assert found == place_of(job, jobs)

@@ -20,7 +20,7 @@ VERDICTS = {
     "timeout": (r"stopped at its time limit of 1 min", None),
     "exit3": (r"It ended with exit code 3\b.* the job's own script or program", []),
     "cancelled": (r"It was cancelled after running for", []),
-    "suspended": (r"It was suspended after running for", []),
+    "suspended": (r"It was suspended, by a person or", []),
     "steps": (r"but step 1 \(exit code 2\) failed along the way", []),
     "dependency": (r"It is waiting for job {idle} \(running\)", []),
     "never": (r"It will never start: it depends on job {exit3} \(failed, exit code 3\)", []),

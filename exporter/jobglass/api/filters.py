@@ -4,9 +4,11 @@ from enum import StrEnum
 from typing import Annotated, TypeVar
 
 from msgspec import Meta, field
+from msgspec.structs import replace
 from werkzeug.exceptions import BadRequest
 
 from jobglass.api.endpoint import Call, ClusterQuery, Limit, Millis, Names, Offset, names
+from jobglass.collect.site import Site
 from jobglass.model import SORT_KEYS, ExitReason, Flag, JobFilter, Reason, Sort, State
 
 E = TypeVar("E", bound=StrEnum)
@@ -25,6 +27,10 @@ class ScopeQuery(ClusterQuery, frozen=True, kw_only=True):
     queue: Names = "*"
     since: Millis | None = field(default=None, name="from")
     until: Millis | None = field(default=None, name="to")
+
+
+class RowsQuery(ScopeQuery, frozen=True, kw_only=True):
+    limit: Limit = 500
 
 
 class FilterQuery(ScopeQuery, frozen=True, kw_only=True):
@@ -87,6 +93,11 @@ def job_filter(call: Call, query: ScopeQuery) -> JobFilter:
         until=until,
         visible_to=call.viewer.visible_to,
     )
+
+
+def on_this_site(site: Site, wanted: JobFilter) -> JobFilter:
+    """History may also hold clusters that have left the settings."""
+    return replace(wanted, clusters=frozenset(each.name for each in site.among(wanted.clusters)))
 
 
 def job_sort(query: FilterQuery) -> Sort | None:

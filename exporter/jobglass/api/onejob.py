@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from jobglass.api.endpoint import Call, JobQuery
 from jobglass.api.joblogs import LogRequest, read_log
+from jobglass.api.memo import shared
 from jobglass.collect.cluster import Cluster
 from jobglass.errors import JobglassError
 from jobglass.insight.arrays import Array, roll_up
@@ -72,7 +73,7 @@ def array_of(call: Call, job: Job) -> tuple[Array, str | None]:
         array = roll_up(runs or [job], cluster.settings.prices)
         return array, selection.warning or (cut if total > len(runs) else None)
 
-    return cluster.snapshot.listing.remember(("array", wanted), gather)
+    return shared(cluster.snapshot.listing, ("array", wanted), gather)
 
 
 def attempts_of(call: Call, job: Job) -> list[Job]:
@@ -168,8 +169,8 @@ def case_of(call: Call, job: Job) -> Case:
         currency=site.settings.currency,
         explanation=cluster.scheduler.explain(code) if code else None,
         usage_hint=usage_hint(call, job),
-        place=snapshot.listing.remember(
-            ("place", job.attempt), lambda: place_of(job, snapshot.jobs)
+        place=shared(
+            snapshot.listing, ("place", job.attempt), lambda: place_of(job, snapshot.jobs)
         ),
         parents=(optional(lambda: parents_of(call, job, 20)) or {}) if pending else {},
         attempts=[run for run in attempts if run.attempt != job.attempt],

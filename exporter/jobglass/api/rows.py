@@ -9,6 +9,7 @@ from jobglass.insight.cost import cost, wasted_cost
 from jobglass.model import ExitReason, Job, Reason, State, Usage, UsageSource
 from jobglass.model.efficiency import (
     cpu_ratio,
+    efficiency_of,
     gpu_ratio,
     memory_ratio,
     time_limit_ratio,
@@ -105,10 +106,6 @@ def time_range(job: Job, now: float) -> tuple[str, str, str]:
     return f"{start}000", end, end if job.ended else "now"
 
 
-def _share(part: float | None, whole: float | None) -> float | None:
-    return min(part / whole, 1.0) if part is not None and whole else None
-
-
 def job_row(call: Call, job: Job) -> JobRow:
     cluster, now = call.cluster_of(job), call.site.clock()
     usage, tasks, prices = job.usage or _NO_USAGE, job.tasks, cluster.settings.prices
@@ -177,9 +174,9 @@ def job_row(call: Call, job: Job) -> JobRow:
         cpu_efficiency=value(cpu_ratio(job)),
         memory_efficiency=value(memory_ratio(job)),
         gpu_efficiency=value(gpu_ratio(job)),
-        recent_cpu_efficiency=_share(usage.recent_cpus, job.cpus),
-        recent_memory_efficiency=_share(usage.recent_peak_memory_bytes, job.memory_bytes),
-        recent_gpu_efficiency=_share(usage.recent_gpus, job.gpus),
+        recent_cpu_efficiency=efficiency_of(usage.recent_cpus, job.cpus),
+        recent_memory_efficiency=efficiency_of(usage.recent_peak_memory_bytes, job.memory_bytes),
+        recent_gpu_efficiency=efficiency_of(usage.recent_gpus, job.gpus),
         time_limit_use=value(time_limit_ratio(job)),
         cpu_source=usage.cpu_source,
         memory_source=usage.memory_source,

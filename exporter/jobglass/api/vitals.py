@@ -13,11 +13,11 @@ from jobglass.collect.site import Site
 from jobglass.errors import SourceError
 from jobglass.insight import conditions
 from jobglass.insight.conditions import Facts, Hour
-from jobglass.insight.waste import share
 from jobglass.model import Flag, Job, JobFilter, Node, NodeState, State
+from jobglass.model.efficiency import efficiency_of, share
+from jobglass.model.times import HOUR
 from jobglass.settings import AlertSettings
 
-HOUR = 3600
 MOST_REPLAYED = 100_000  # ended jobs that are read to find the backlog of an hour ago
 
 
@@ -93,7 +93,7 @@ def _running(listing: Listing, alerts: AlertSettings) -> Running:
             by_rule[alert] += 1
             if alert == conditions.IDLE:
                 idle.append(job)
-    return Running(by_rule, idle, unreported, share(used, measured))
+    return Running(by_rule, idle, unreported, efficiency_of(used, measured))
 
 
 def _last_hour(site: Site, cluster: Cluster) -> Hour:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from jobglass.api.filters import on_this_site
 from jobglass.api.memo import shared
 from jobglass.collect.cluster import Cluster
 from jobglass.collect.listing import Listing
@@ -32,11 +33,6 @@ class Group(NamedTuple):
     user: str | None
     project: str | None
     sums: Sums
-
-
-def on_this_site(site: Site, wanted: JobFilter) -> JobFilter:
-    """History may also hold clusters that have left the settings."""
-    return replace(wanted, clusters=frozenset(each.name for each in site.among(wanted.clusters)))
 
 
 def sums_from(totals: Totals) -> Sums:

@@ -20,7 +20,6 @@ from jobglass.insight.position import Lines
 from jobglass.model import NO_NAME, Job, JobFilter
 
 TICK_SECONDS = 15  # windows end on one of these, so that viewers share them
-HOUR, DAY = 3600, 86400
 _OWNER = ("user", "project", "queue")
 
 
@@ -47,22 +46,19 @@ class Workload:
     def sees_others(self) -> bool:
         return sees_others(self.wanted)
 
-    def is_visible(self, owner: Group | Totals) -> bool:
-        own = self.wanted.visible_to
-        return own is None or owner.user == own[0] or owner.project in own[1]
-
     def is_chosen(self, owner: Group | Totals) -> bool:
         wanted = self.wanted
         return (
             (wanted.users is None or owner.user in wanted.users)
             and (wanted.projects is None or (owner.project or NO_NAME) in wanted.projects)
             and (wanted.queues is None or (owner.queue or NO_NAME) in wanted.queues)
-            and self.is_visible(owner)
+            and wanted.is_visible(owner.user, owner.project)
         )
 
     def is_others(self, owner: Group | Totals) -> bool:
         users = self.wanted.users
-        return users is not None and owner.user not in users and self.is_visible(owner)
+        visible = self.wanted.is_visible(owner.user, owner.project)
+        return users is not None and owner.user not in users and visible
 
     def counts(self) -> Iterator[tuple[Group, int]]:
         """The chosen active jobs, with array tasks counted."""

@@ -13,7 +13,14 @@ from jobglass.insight.cost import cost, wasted_cost
 from jobglass.insight.position import turn
 from jobglass.insight.verdict import judge
 from jobglass.model import ExitReason, Job, State
-from jobglass.model.efficiency import Ratio, cpu_ratio, gpu_ratio, memory_ratio, ran_out_of_memory
+from jobglass.model.efficiency import (
+    Ratio,
+    cpu_ratio,
+    efficiency_of,
+    gpu_ratio,
+    memory_ratio,
+    ran_out_of_memory,
+)
 from jobglass.model.hosts import expand_hosts
 from jobglass.settings import Price
 
@@ -106,7 +113,8 @@ def judge_array(array: Array, case: Case) -> Verdict:
     tasks = words.count(array.total, array.noun)
     failed = array.counts[State.FAILED]
     if failed:
-        which = f" ({array.failed})" if len(array.failed or "") <= 40 else ""
+        named = f"{array.noun} {array.failed}" if failed == 1 else array.failed
+        which = f" ({named})" if len(array.failed or "") <= 40 else ""
         text = f"{failed:,} of its {tasks} failed{which}."
         # One node's fault or one outage matters more than how each task took it.
         hint = next((fact.text for fact in array.shared if fact.label != "Cause"), None)
@@ -214,8 +222,7 @@ def _spread(times: Sequence[int]) -> str:
 
 def _divide(weighted: Iterable[tuple[Ratio | None, float]]) -> float | None:
     known = [(ratio.used * weight, ratio.allocated * weight) for ratio, weight in weighted if ratio]
-    allocated = sum(part for _, part in known)
-    return sum(part for part, _ in known) / allocated if allocated else None
+    return efficiency_of(sum(used for used, _ in known), sum(held for _, held in known))
 
 
 def _add(amounts: Iterable[float | None]) -> float | None:

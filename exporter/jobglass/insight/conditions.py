@@ -7,9 +7,8 @@ from math import inf
 from typing import Literal, NamedTuple
 
 from jobglass.insight.cost import GIB
-from jobglass.insight.waste import share
 from jobglass.model import Job, Usage
-from jobglass.model.efficiency import cpu_ratio, gpu_ratio, value
+from jobglass.model.efficiency import cpu_ratio, gpu_ratio, share, value
 from jobglass.settings import AlertSettings
 
 Severity = Literal["critical", "warning", "info"]

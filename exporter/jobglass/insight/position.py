@@ -28,10 +28,6 @@ class Place(NamedTuple):
     own_ahead: int  # those of them that belong to the same user
     total: int  # tasks in line, this job's included
 
-    @property
-    def others_ahead(self) -> int:
-        return self.ahead - self.own_ahead
-
 
 def in_line(job: Job) -> bool:
     """Whether the job competes for resources now."""
@@ -90,27 +86,19 @@ class Lines:
 
     def __init__(self, jobs: Iterable[Job]) -> None:
         self._waiting: defaultdict[str | None, list[Job]] = defaultdict(list)
-        self._lines: dict[tuple[str | None, str | None], _Line] = {}
+        self._lines: dict[str | None, _Line] = {}
         for job in filter(in_line, jobs):
             for queue in (job.queue, *job.other_queues):
                 self._waiting[queue].append(job)
 
-    def place(self, job: Job) -> Place | None:
-        """None for a job that is not in line."""
-        if not in_line(job):
-            return None
-        line, own = self._line(job.queue, None), self._line(job.queue, job.user)
-        return Place(line.ahead_of(job), own.ahead_of(job), line.total)
-
     def ahead_of(self, job: Job) -> int:
         """Tasks in line that go before this job, which need not be one of these lines' own."""
-        return self._line(job.queue, None).ahead_of(job)
+        return self._line(job.queue).ahead_of(job)
 
     def length(self, queue: str | None) -> int:
-        return self._line(queue, None).total
+        return self._line(queue).total
 
-    def _line(self, queue: str | None, user: str | None) -> _Line:
-        if (queue, user) not in self._lines:
-            jobs = [job for job in self._waiting.get(queue, ()) if user in (None, job.user)]
-            self._lines[queue, user] = _Line(jobs)
-        return self._lines[queue, user]
+    def _line(self, queue: str | None) -> _Line:
+        if queue not in self._lines:
+            self._lines[queue] = _Line(self._waiting.get(queue, []))
+        return self._lines[queue]

@@ -24,8 +24,9 @@ def judge(case: Case) -> Verdict:
     tone = Tone.INFO
     if job.state is State.SUSPENDED:
         tone = Tone.WARNING
+        # No time is given, since some schedulers keep the run time going while it is suspended.
         text = (
-            f"It was suspended {when}: by a person, or to make way for other work. It keeps its "
+            "It was suspended, by a person or to make way for other work. It keeps its "
             "memory, and carries on from the same point when it is resumed."
         )
     elif job.state is State.CANCELLED:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from jobglass.insight import evidence, words
 from jobglass.insight.case import Case, Tone, Verdict, facts
+from jobglass.insight.licences import licences_of
 from jobglass.model import Job, Node, NodeState, Reason, State
 
 _SERVING = (NodeState.IDLE, NodeState.MIXED, NodeState.ALLOCATED, NodeState.POWERED_DOWN)
@@ -144,13 +145,8 @@ def _begin_time(case: Case) -> str:
     )
 
 
-def _licence_counts(text: str | None) -> dict[str, int]:
-    parts = (part.partition(":") for part in (text or "").split(",") if part)
-    return {name: int(count) if count.isdecimal() else 1 for name, _, count in parts}
-
-
 def _licence(case: Case) -> str:
-    wanted = _licence_counts(case.job.licences)
+    wanted = licences_of(case.job)
     # Counts are polled less often than jobs, so the holders are the fresher evidence.
     for licence in case.licences:
         name, total = licence.feature, licence.total
@@ -159,7 +155,7 @@ def _licence(case: Case) -> str:
         holders = {
             job.job_id: held
             for job in case.running
-            if job.licences and (held := _licence_counts(job.licences).get(name))
+            if job.licences and (held := licences_of(job).get(name))
         }
         used = max(licence.used or 0, sum(holders.values()))
         needs = f"It needs {words.count(wanted[name], 'licence')} of “{name}”"

@@ -12,7 +12,14 @@ from jobglass.insight.cost import (
     wasted_cost_of_hours,
 )
 from jobglass.model import Job
-from jobglass.model.efficiency import Ratio, cpu_ratio, gpu_ratio, memory_ratio, time_limit_ratio
+from jobglass.model.efficiency import (
+    Ratio,
+    cpu_ratio,
+    efficiency_of,
+    gpu_ratio,
+    memory_ratio,
+    time_limit_ratio,
+)
 from jobglass.settings import Price
 
 BINS = 10
@@ -58,19 +65,19 @@ class Sums(NamedTuple):
 
     @property
     def cpu(self) -> float | None:
-        return share(self.cpu_used, self.cpu_measured)
+        return efficiency_of(self.cpu_used, self.cpu_measured)
 
     @property
     def memory(self) -> float | None:
-        return share(self.memory_used, self.memory_measured)
+        return efficiency_of(self.memory_used, self.memory_measured)
 
     @property
     def gpu(self) -> float | None:
-        return share(self.gpu_used, self.gpu_measured)
+        return efficiency_of(self.gpu_used, self.gpu_measured)
 
     @property
     def time_limit(self) -> float | None:
-        return share(self.limit_used, self.limit_asked)
+        return efficiency_of(self.limit_used, self.limit_asked)
 
     def wasted(self, what: str) -> float | None:
         """Unused hours of `cpu`, `memory` or `gpu`, or their `cost`. None if it is not known."""
@@ -81,10 +88,6 @@ class Sums(NamedTuple):
             "cost": (self.with_wasted_cost, self.wasted_cost),
         }[what]
         return amount if known else None
-
-
-def share(part: float | None, whole: float | None) -> float | None:
-    return part / whole if part is not None and whole else None
 
 
 def added(parts: Iterable[Sums]) -> Sums:

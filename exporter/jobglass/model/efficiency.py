@@ -63,6 +63,15 @@ def time_limit_ratio(job: Job) -> Ratio | None:
     return _ratio(job.elapsed_seconds, job.time_limit_seconds) if job.start_time else None
 
 
+def share(part: float | None, whole: float | None) -> float | None:
+    return part / whole if part is not None and whole else None
+
+
+def efficiency_of(used: float | None, allocated: float | None) -> float | None:
+    """`value`, for halves that are not one job's Ratio."""
+    return value(_ratio(used, allocated))
+
+
 def value(ratio: Ratio | None) -> float | None:
     """As published, from 0 to 1. Use beyond the allocation shows in the two halves."""
     return None if ratio is None else min(ratio.value, 1.0)

@@ -30,6 +30,10 @@ class JobFilter(Struct, frozen=True, kw_only=True):
     # What the viewer may list: jobs of this user, or of any of these projects.
     visible_to: tuple[str, frozenset[str]] | None = None
 
+    def is_visible(self, user: str | None, project: str | None) -> bool:
+        own = self.visible_to
+        return own is None or user == own[0] or project in own[1]
+
 
 SORT_KEYS = (
     "submit_time",

@@ -43,7 +43,7 @@ def test_fair_share_orders_the_line_from_the_top_of_the_tree(lsf):
     jobs = by_id(lsf)
     lines = Lines(jobs.values())
     # cy is ahead of all of physics, though bob's own priority within physics is higher.
-    assert [lines.place(jobs[each]).ahead for each in ("104", "103", "102[2]")] == [0, 1, 2]
+    assert [lines.ahead_of(jobs[each]) for each in ("104", "103", "102[2]")] == [0, 1, 2]
     priorities = {each.run_id: each.fair_share for each in lsf.priorities().records}
     assert (priorities["101"], priorities["103"]) == (0.03, 1.333)
     assert "109" not in priorities

@@ -9,16 +9,16 @@ from msgspec import Meta, Struct
 
 from jobglass.api import waste
 from jobglass.api.endpoint import Call, Limit, NoQuery, Page, endpoint, moment
-from jobglass.api.filters import ScopeQuery, job_filter
+from jobglass.api.filters import ScopeQuery, job_filter, on_this_site
 from jobglass.api.rows import time_range
 from jobglass.collect.cluster import Cluster
 from jobglass.errors import SourceError
 from jobglass.insight import words
 from jobglass.insight.waste import BINS, Sums, added, priced, spread, sums_of
 from jobglass.model import NO_NAME, Job, State
+from jobglass.model.times import DAY, HOUR
 from jobglass.schedulers.protocol import Ability
 
-HOUR, DAY = 3600, 86400
 BUCKETS = (600, HOUR, 3 * HOUR, 6 * HOUR, DAY, 6 * DAY)
 MOST_POINTS = 60
 
@@ -149,7 +149,7 @@ def _wasteful_row(call: Call, job: Job) -> WastefulRow:
 @endpoint("/efficiency/series")
 def series(call: Call, query: ScopeQuery) -> Page[PointRow]:
     """Efficiency of ended jobs by their end time, with no cost. An interval with none is null."""
-    wanted = waste.on_this_site(call.site, job_filter(call, query))
+    wanted = on_this_site(call.site, job_filter(call, query))
     since = wanted.since or 0
     span = (wanted.until or call.site.clock()) - since
     bucket = next((size for size in BUCKETS if span <= size * MOST_POINTS), BUCKETS[-1])
@@ -173,7 +173,7 @@ def efficiency_spread(call: Call, query: SpreadQuery) -> Page[BinRow]:
 
     Past 20,000 ended jobs, the counts are estimated from a sample.
     """
-    wanted = waste.on_this_site(call.site, job_filter(call, query))
+    wanted = on_this_site(call.site, job_filter(call, query))
     if query.jobs == "running":
         counts = spread(waste.running_jobs(call.site, wanted), query.measure)
     else:

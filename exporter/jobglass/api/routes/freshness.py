@@ -33,6 +33,10 @@ def freshness(call: Call, query: ClusterQuery) -> Page[FreshnessRow]:
     return Page([worst])
 
 
+def is_stale(call: Call, cluster: Cluster) -> bool:
+    return _freshness(call, cluster, named=False).status == "stale"
+
+
 def _freshness(call: Call, cluster: Cluster, named: bool) -> FreshnessRow:
     as_of, name = cluster.snapshot.as_of, f"{cluster.name}, " if named else ""
     if as_of is None:

@@ -15,6 +15,7 @@ from jobglass.insight.evidence import SOURCES
 from jobglass.insight.verdict import judge
 from jobglass.model import Job
 
+MARKS = {Tone.GOOD: "✓", Tone.INFO: "›", Tone.WARNING: "!", Tone.BAD: "✕"}
 _HEADER_FIELDS = {field.name: field.type for field in fields(JobRow)} | {
     "status": str,
     "usage_note": str,
@@ -35,6 +36,11 @@ class VerdictRow(Struct):
     label: str | None
     text: str
     tone: Tone | None = None
+    marked_text: str | None = None  # a verdict's text, after a mark that stands for its tone
+
+
+def _verdict_row(text: str, label: str = "Verdict", tone: Tone = Tone.INFO) -> VerdictRow:
+    return VerdictRow("verdict", label, text, tone, f"{MARKS[tone]} {text}")
 
 
 @endpoint("/job", explain=lambda text: HeaderRow(status=text))
@@ -98,7 +104,7 @@ def _usage_note(call: Call, job: Job) -> str:
     return onejob.usage_hint(call, job) or " ".join(notes)
 
 
-@endpoint("/job/verdict", explain=lambda text: VerdictRow("verdict", None, text, Tone.INFO))
+@endpoint("/job/verdict", explain=_verdict_row)
 def verdict(call: Call, query: VerdictQuery) -> Page[VerdictRow]:
     """Why the job waits, why it failed, or what to ask for next time.
 
@@ -119,7 +125,7 @@ def verdict(call: Call, query: VerdictQuery) -> Page[VerdictRow]:
     # The job as the viewer sees it, since directives could quote the original request.
     lines = onejob.optional(lambda: scheduler.directives(case.job, request)) if request else None
     rows = [
-        VerdictRow("verdict", found.label, found.text, found.tone),
+        _verdict_row(found.text, found.label, found.tone),
         *(VerdictRow("evidence", label, text) for label, text in found.evidence),
         *(VerdictRow("directive", "Paste this", line) for line in lines or ()),
         *(VerdictRow("stderr", "Error output", line) for line in case.stderr),

@@ -32,6 +32,7 @@ from jobglass.api.rows import time_range
 from jobglass.errors import JobglassError
 from jobglass.insight import words
 from jobglass.model import Detail, Job, Sort, State, Task, Usage
+from jobglass.model.efficiency import efficiency_of
 from jobglass.schedulers.protocol import Ability
 
 
@@ -189,7 +190,6 @@ def _elapsed(call: Call, job: Job, task: Task) -> int | None:
 def _row(call: Call, job: Job, task: Task) -> TaskRow:
     usage, elapsed = task.usage or Usage(), _elapsed(call, job, task)
     allocated = (usage.measured_seconds or elapsed or 0) * (task.cpus or 0)
-    used = usage.cpu_seconds
     from_ms, to_ms, _ = time_range(job, call.site.clock())
     return TaskRow(
         cluster=job.cluster,
@@ -214,9 +214,9 @@ def _row(call: Call, job: Job, task: Task) -> TaskRow:
         nodes=task.nodes,
         required_nodes=task.required_nodes,
         exclusive=task.exclusive,
-        cpu_seconds=used,
+        cpu_seconds=usage.cpu_seconds,
         peak_memory_bytes=usage.peak_memory_bytes,
-        cpu_efficiency=used / allocated if used is not None and allocated else None,
+        cpu_efficiency=efficiency_of(usage.cpu_seconds, allocated),
         from_ms=from_ms,
         to_ms=to_ms,
     )

@@ -5,11 +5,13 @@ from collections import defaultdict
 from msgspec import Struct
 
 from jobglass.api.endpoint import Call, Page, endpoint
+from jobglass.api.filters import RowsQuery
 from jobglass.api.memo import shared
-from jobglass.api.routes.workload import RowsQuery
 from jobglass.api.workload import Workload, workloads
 from jobglass.insight import words
+from jobglass.insight.licences import licences_of
 from jobglass.model import Checkout, Job, Licence, State
+from jobglass.model.efficiency import share
 
 SCHEDULER = "scheduler"
 
@@ -42,10 +44,8 @@ def _holders(work: Workload) -> dict[str, list[tuple[Job, int]]]:
         found = defaultdict(list)
         for job in work.listing.by_attempt.values():
             if job.licences and job.state is not State.PENDING and not job.ended:
-                for part in job.licences.split(","):
-                    feature, _, count = part.rpartition(":")
-                    counted = bool(feature) and count.isdecimal()
-                    found[feature if counted else part].append((job, int(count) if counted else 1))
+                for feature, count in licences_of(job).items():
+                    found[feature].append((job, count))
         return dict(found)
 
     return shared(work.listing, "licence holders", gather)
@@ -79,7 +79,7 @@ def licences(call: Call, query: RowsQuery) -> Page[LicenceRow]:
                 total=total,
                 used=used,
                 free=None if total is None or used is None else max(0, total - used),
-                used_ratio=used / total if total and used is not None else None,
+                used_ratio=share(used, total),
                 mine=sum(each.count for each in held if users is None or each.user in users),
             )
             rows.append(row)

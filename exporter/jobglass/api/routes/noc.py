@@ -10,12 +10,12 @@ from typing import Literal
 from msgspec import Struct
 
 from jobglass.api.endpoint import Call, ClusterQuery, Page, endpoint, names
-from jobglass.api.routes.freshness import freshness
+from jobglass.api.routes.freshness import is_stale
 from jobglass.api.vitals import Vitals, vitals
 from jobglass.collect.cluster import Cluster
 from jobglass.insight import conditions, words
 from jobglass.insight.conditions import SEVERITIES, Severity
-from jobglass.insight.waste import share
+from jobglass.model.efficiency import share
 
 MARKS: dict[Severity, str] = {"critical": "✕", "warning": "!", "info": "•"}
 NOT_OFFERED, NOT_KNOWN, STALE = "–", "?", "✕"
@@ -65,10 +65,6 @@ class ConditionRow(Struct, kw_only=True):
     clusters: str | None = None  # a comma list
     count: int | None = None  # of jobs, nodes, users or projects; for stale data, of clusters
     text: str
-
-
-def is_stale(call: Call, cluster: Cluster) -> bool:
-    return freshness(call, ClusterQuery(cluster=cluster.name)).rows[0].status == "stale"
 
 
 def _holding(call: Call, signs: Vitals) -> dict[str, int]:

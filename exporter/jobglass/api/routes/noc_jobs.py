@@ -11,14 +11,16 @@ from msgspec.structs import replace
 
 from jobglass.api.endpoint import Call, ClusterQuery, Page, endpoint, names
 from jobglass.api.memo import shared
-from jobglass.api.routes.noc import NO_SUCH_CLUSTER, is_stale
+from jobglass.api.routes.freshness import is_stale
+from jobglass.api.routes.noc import NO_SUCH_CLUSTER
 from jobglass.api.rows import time_range
-from jobglass.api.vitals import HOUR, vitals
+from jobglass.api.vitals import vitals
 from jobglass.collect.cluster import Cluster
 from jobglass.collect.matching import matching
 from jobglass.errors import SourceError
 from jobglass.insight import words
 from jobglass.model import Job, JobFilter, Reason, State
+from jobglass.model.times import HOUR
 
 Kind = Literal["failed", "idle", "waiting"]
 KINDS: tuple[Kind, ...] = ("failed", "idle", "waiting")

@@ -1,4 +1,4 @@
-"""The nodes: their list, their jobs, and those that fail too many."""
+"""The nodes: their list, their logs, and those that fail too many."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -20,16 +20,13 @@ from jobglass.api.endpoint import (
     endpoint,
     names,
 )
-from jobglass.api.filters import JobsQuery
 from jobglass.api.memo import shared
 from jobglass.api.routes import logs
-from jobglass.api.routes.jobs import jobs
-from jobglass.api.rows import JobRow
 from jobglass.collect.cluster import Cluster
 from jobglass.collect.listing import Listing
 from jobglass.insight.failing_nodes import Suspect, suspects
-from jobglass.insight.waste import share
 from jobglass.model import Node, NodeState
+from jobglass.model.efficiency import share
 from jobglass.model.hosts import expand_hosts
 
 _TROUBLE = {NodeState.DOWN: 0, NodeState.UNKNOWN: 1, NodeState.DRAINED: 2, NodeState.DRAINING: 3}
@@ -108,7 +105,7 @@ def jobs_by_node(listing: Listing) -> Counter[str]:
                 found[node] += number
         return found
 
-    return listing.remember("jobs by node", count)
+    return shared(listing, "jobs by node", count)
 
 
 def _matching(call: Call, query: NodeFilter) -> list[tuple[Cluster, Node]]:
@@ -166,12 +163,6 @@ def node_counts(call: Call, query: NodeFilter) -> Page[StatesRow]:  # type: igno
         return Page([])
     counts = Counter(node.state for _, node in _matching(call, query))
     return Page([StatesRow(counts.total(), *(counts[state] for state in NodeState))])
-
-
-@endpoint("/node/jobs")
-def node_jobs(call: Call, query: JobsQuery) -> Page[JobRow]:
-    """`/jobs`, except that it lists nothing until a `node` is named."""
-    return Page([]) if query.node == "*" else jobs(call, query)
 
 
 @endpoint("/node/log", explain=logs.explain)

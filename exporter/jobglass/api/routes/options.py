@@ -37,12 +37,11 @@ def options(call: Call, query: OptionsQuery) -> Page[OptionRow]:
 def _in_use(call: Call, field: Literal["user", "project", "queue"], wanted: JobFilter) -> set[str]:
     found: set[str | None] = set()
     clusters = call.site.among(wanted.clusters)
-    own = wanted.visible_to
     for cluster in clusters:
         found.update(
             getattr(group, field)
             for group in cluster.snapshot.listing.counts
-            if own is None or group.user == own[0] or group.project in own[1]
+            if wanted.is_visible(group.user, group.project)
         )
         if field == "queue":
             found.update(queue.name for queue in cluster.snapshot.queues)
@@ -50,7 +49,7 @@ def _in_use(call: Call, field: Literal["user", "project", "queue"], wanted: JobF
         clusters=frozenset(cluster.name for cluster in clusters),
         since=wanted.since,
         until=wanted.until,
-        visible_to=own,
+        visible_to=wanted.visible_to,
     )
     with contextlib.suppress(SourceError):  # the live names still serve
         found.update(getattr(row, field) for row in call.site.history.totals(ended, by=(field,)))

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from jobglass.api.endpoint import Call, Explained, Page, endpoint
-from jobglass.api.filters import FilterQuery, job_filter
+from jobglass.api.filters import FilterQuery, job_filter, on_this_site
 from jobglass.api.routes.job_tasks import TaskRow, TasksQuery, tasks
 from jobglass.errors import SourceError
 from jobglass.model import State
@@ -40,9 +40,8 @@ def counts(call: Call, query: FilterQuery) -> Page[CountsRow]:
         running=live[State.RUNNING],
         suspended=live[State.SUSPENDED],
     )
-    clusters = frozenset(cluster.name for cluster in call.site.among(wanted.clusters))
     try:
-        for group in call.site.history.totals(replace(wanted, clusters=clusters), by=("state",)):
+        for group in call.site.history.totals(on_this_site(call.site, wanted), by=("state",)):
             over[group.state or State.UNKNOWN] += group.jobs
     except SourceError as error:
         return Page([row], warning=str(error))

@@ -7,15 +7,15 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from jobglass.api.endpoint import Call, ClusterQuery, Page, endpoint, names
+from jobglass.api.filters import RowsQuery
 from jobglass.api.memo import shared
-from jobglass.api.routes.workload import RowsQuery
 from jobglass.api.rows import time_range
 from jobglass.api.workload import Workload, workloads
 from jobglass.collect.cluster import Cluster
 from jobglass.collect.matching import matching
 from jobglass.insight.position import in_line, turn
 from jobglass.insight.priority import PARTS, parts_of, parts_offered, standing_of
-from jobglass.model import Job, Priority, Reason, State, Usage
+from jobglass.model import Job, Priority, Reason, State, Usage, efficiency
 from jobglass.schedulers.protocol import Ability
 
 _STATES = {
@@ -152,7 +152,7 @@ def shares(call: Call, query: RowsQuery) -> Page[ShareRow]:
     """The fair-share tree, in the scheduler's order. A filter spares lines that lack its field."""
     rows, works = [], workloads(call, query)
     for work in works:
-        wanted, own = work.wanted, work.wanted.visible_to
+        wanted = work.wanted
         for share in work.cluster.snapshot.shares:
             named = (
                 (share.user, wanted.users),
@@ -161,9 +161,8 @@ def shares(call: Call, query: RowsQuery) -> Page[ShareRow]:
             )
             if any(name and chosen is not None and name not in chosen for name, chosen in named):
                 continue
-            if own is None or share.user == own[0] or share.project in own[1]:
-                entitled, used = share.entitled_ratio, share.used_ratio
-                ratio = used / entitled if entitled and used is not None else None
+            if wanted.is_visible(share.user, share.project):
+                ratio = efficiency.share(share.used_ratio, share.entitled_ratio)
                 rows.append(ShareRow(cluster=work.name, used_of_entitled=ratio, **asdict(share)))
     if works and not any(Ability.SHARES in work.cluster.scheduler.abilities for work in works):
         rows = [ShareRow(project=f"Not offered by {works[0].cluster.scheduler.title}")]

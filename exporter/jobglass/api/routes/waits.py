@@ -7,9 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from jobglass.api.endpoint import Call, Page, endpoint
-from jobglass.api.filters import ScopeQuery
+from jobglass.api.filters import RowsQuery, ScopeQuery
 from jobglass.api.memo import shared
-from jobglass.api.routes.workload import RowsQuery
 from jobglass.api.routes.workload_graphs import (
     MAX_QUEUES,
     QueueValueRow,
@@ -18,7 +17,7 @@ from jobglass.api.routes.workload_graphs import (
     frame_of,
     queue_name,
 )
-from jobglass.api.workload import HOUR, workloads
+from jobglass.api.workload import workloads
 from jobglass.errors import SourceError
 from jobglass.history.results import Percentiles
 from jobglass.model import NO_NAME, State
@@ -85,7 +84,7 @@ def waits(call: Call, query: RowsQuery) -> Page[WaitRow]:
 
 @endpoint("/scheduling/waits/trend")
 def wait_trend(call: Call, query: ScopeQuery) -> Page[QueueValueRow]:
-    """The mean wait in hours of the jobs that ended in each period, for the busiest queues."""
+    """The mean wait in seconds of the jobs that ended in each period, for the busiest queues."""
     frame = frame_of(call, query)
     starts, wanted = buckets_of(frame)
     try:
@@ -106,7 +105,7 @@ def wait_trend(call: Call, query: ScopeQuery) -> Page[QueueValueRow]:
             QueueValueRow(
                 at(min(each.time + starts.step, frame.until)),
                 queue_name(frame, each.cluster, each.queue),
-                each.wait_seconds / each.started / HOUR,
+                each.wait_seconds / each.started,
             )
             for each in found
             if each.time is not None and each.started and (each.cluster, each.queue) in busiest

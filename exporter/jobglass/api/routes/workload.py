@@ -10,21 +10,18 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from jobglass.api.endpoint import Call, Limit, Page, endpoint, moment
-from jobglass.api.filters import ScopeQuery
+from jobglass.api.endpoint import Call, Page, endpoint, moment
+from jobglass.api.filters import RowsQuery, ScopeQuery
 from jobglass.api.memo import shared
-from jobglass.api.workload import DAY, HOUR, Workload, window_ms, workloads
+from jobglass.api.workload import Workload, window_ms, workloads
 from jobglass.errors import SourceError
 from jobglass.history.results import Totals
 from jobglass.insight.days import Day, day_of
 from jobglass.model import NO_NAME, Flag, Job, Reason, State
+from jobglass.model.times import DAY, HOUR
 
 FIVE_MINUTES = 300
 _FINAL = (State.COMPLETED, State.FAILED, State.CANCELLED)
-
-
-class RowsQuery(ScopeQuery, frozen=True, kw_only=True):
-    limit: Limit = 500
 
 
 def _sum(groups: list[Totals], field: str) -> Any:

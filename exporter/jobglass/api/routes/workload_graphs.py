@@ -9,12 +9,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from jobglass.api.endpoint import Call, Page, endpoint
-from jobglass.api.filters import ScopeQuery, job_filter
+from jobglass.api.filters import ScopeQuery, job_filter, on_this_site
 from jobglass.api.memo import shared
-from jobglass.api.workload import HOUR, Workload, sees_others
+from jobglass.api.workload import Workload, sees_others
 from jobglass.errors import SourceError
 from jobglass.insight.occupancy import Life, Occupancy, QueueKey, occupancy, step_for
 from jobglass.model import NO_NAME, JobFilter, State
+from jobglass.model.times import HOUR
 
 SAMPLE_SIZE = 50_000  # ended jobs; past it, the graphs of levels are drawn from a sample
 MAX_BARS = 60
@@ -42,8 +43,7 @@ def frame_of(call: Call, query: ScopeQuery) -> Frame:
     wanted, now = job_filter(call, query), int(call.site.clock())
     until = min(wanted.until or now, now)
     since, until = (time - time % 60 for time in (min(wanted.since or 0, until), until))
-    clusters = frozenset(cluster.name for cluster in call.site.among(wanted.clusters))
-    wanted = replace(wanted, clusters=clusters, since=since, until=until)
+    wanted = replace(on_this_site(call.site, wanted), since=since, until=until)
     return Frame(call, wanted, since, until, now // 60)
 
 

@@ -6,15 +6,16 @@ from datetime import datetime
 from msgspec import Struct
 
 from jobglass.api.endpoint import Call, Page, endpoint, moment
-from jobglass.api.filters import ScopeQuery
+from jobglass.api.filters import RowsQuery, ScopeQuery
 from jobglass.api.memo import shared
-from jobglass.api.routes.workload import RowsQuery, cluster_row
-from jobglass.api.workload import HOUR, Workload, window_ms, workloads
+from jobglass.api.routes.workload import cluster_row
+from jobglass.api.workload import Workload, window_ms, workloads
 from jobglass.errors import SourceError
 from jobglass.insight import words
 from jobglass.insight.forecast import Lack, is_stuck, time_to_finish
 from jobglass.insight.position import in_line, turn
 from jobglass.model import NO_NAME, Job, State
+from jobglass.model.times import HOUR
 
 Key = tuple[str | None, str | None]  # queue and project
 
