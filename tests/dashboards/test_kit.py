@@ -2,11 +2,12 @@ from itertools import product
 
 import pytest
 
+from jobglass.api.routes.job import MARKS
 from jobglass.insight.case import Tone
 from jobglass.model import ExitReason, Flag, NodeState, Reason, State
 from jobglass_dashboards import replay
 from jobglass_dashboards.boards.job import TONE
-from jobglass_dashboards.kit import Column, Prom, api, board, cell, row, table, text, to_queue
+from jobglass_dashboards.kit import Column, Prom, api, board, cell, row, table, to_queue
 from jobglass_dashboards.kit import formats as f
 
 
@@ -18,12 +19,16 @@ from jobglass_dashboards.kit import formats as f
         (f.EXIT_REASON, ExitReason),
         (f.NODE_STATE, NodeState),
         (f.FLAGS, Flag),
-        (TONE, Tone),
     ],
 )
 def test_every_state_has_words_of_its_own(format, values):
     options = format.mappings[0]["options"]
     assert len({options[value]["text"] for value in values}) == len(values)
+
+
+def test_every_tone_has_a_mark_and_a_colour_of_its_own():
+    colours = {m["options"]["pattern"]: m["options"]["result"]["color"] for m in TONE.mappings}
+    assert len({colours[f"/^{MARKS[tone]}.*/"] for tone in Tone}) == len(Tone)
 
 
 def test_a_jobs_flags_are_worded_in_any_combination():
@@ -33,7 +38,7 @@ def test_a_jobs_flags_are_worded_in_any_combination():
 
 def test_panels_take_the_highest_free_place_and_a_folded_row_takes_one_line():
     def box(id, w, h):
-        return text(id, "", "", "", w=w, h=h)
+        return table(id, "", "", api("/jobs"), [], w=w, h=h)
 
     rows = [row(5, "", [box(6, 24, 9)], folded=True), row(7, "", [box(8, 12, 2)])]
     laid = board("queue", "", [], [box(2, 16, 6), box(3, 8, 3), box(4, 8, 3)], rows)

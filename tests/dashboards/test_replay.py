@@ -159,8 +159,9 @@ def test_every_choice_of_every_variable_is_accepted(browser, uid):
 def test_any_kind_of_job_has_a_header_a_verdict_and_a_task_page(browser, examples, kind):
     found = browser.open(JOB, **examples[kind])
     assert found[2][0]["job_id"] == examples[kind]["job_id"]
-    assert found[3][0]["tone"]
-    assert len(found[3][0]["text"]) > 20
+    mark, text = found[3][0]["marked_text"].split(" ", 1)
+    assert mark in "✓›!✕"
+    assert len(text) > 20
     assert shown(TASK, 3, browser.open(TASK, **examples[kind])[3])
 
 
@@ -174,6 +175,7 @@ def test_a_running_job_fills_every_graph(browser, examples):
 def test_with_no_job_the_page_says_why_and_draws_no_other_jobs_graph(browser, job_id):
     found = browser.open(JOB, job_id=job_id)
     sentence = "There is no job" if job_id else "Enter a job id"
+    assert sentence in found[3][0]["marked_text"]
     for panel in replay.panels(JOB):
         if panel["type"] == "timeseries":
             assert found[panel["id"]] == []

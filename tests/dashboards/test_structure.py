@@ -101,16 +101,20 @@ def test_panels_fit_the_grid_and_do_not_overlap(dashboard):
             assert apart, f"panels {one} and {other} overlap"
 
 
-def test_open_tables_fit_a_screen_1920_wide(dashboard):
+def test_open_tables_fit_a_screen_1920_wide_beside_grafanas_docked_menu(dashboard):
+    # A scheduler fills one family of priority columns, and Grid Engine's is the wider.
+    dropped = {"age", "fair_share", "size", "queue_factor", "qos", "resources", "nice"}
     for panel in (each for each in dashboard["panels"] if each["type"] == "table"):
         set_to = {(matcher["options"], id): value for matcher, id, value in properties(panel)}
         least = panel["fieldConfig"]["defaults"]["custom"]["minWidth"]
         shown = [name for name in fields(panel) if (name, "custom.hidden") not in set_to]
+        if "${absent" in str(panel["transformations"]):
+            shown = set(shown) - dropped
         needed = sum(
             set_to.get((name, "custom.width")) or set_to.get((name, "custom.minWidth"), least)
             for name in shown
         )
-        assert needed <= (1920 - 24) * panel["gridPos"]["w"] / 24 - 26, panel["title"]
+        assert needed <= (1920 - 300 - 24) * panel["gridPos"]["w"] / 24 - 26, panel["title"]
 
 
 def test_no_two_columns_of_a_table_share_a_title(dashboard):

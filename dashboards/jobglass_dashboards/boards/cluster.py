@@ -6,6 +6,7 @@ from jobglass.metrics import catalogue as m
 from jobglass.model import NodeState
 from jobglass.node import catalogue as agent
 from jobglass_dashboards.kit import (
+    CHOOSE_ALL,
     SAME_TIME,
     TO_LIVE_JOB,
     Board,
@@ -18,9 +19,11 @@ from jobglass_dashboards.kit import (
     cell,
     choice,
     data_age,
+    downloads,
     graph,
     logs,
     matching,
+    pager,
     pick,
     row,
     row_limit,
@@ -29,7 +32,6 @@ from jobglass_dashboards.kit import (
     textbox,
     to_board,
     to_queue,
-    to_url,
 )
 from jobglass_dashboards.kit import formats as f
 
@@ -111,7 +113,7 @@ def _states() -> Panel:
         "",
         "Nodes in each state. Click a figure to list them.",
         api("/nodes/counts", "cluster", "queue", q="${q:raw}"),
-        [tile("all", "Nodes", f.COUNT, "$__all"), *tiles],
+        [tile("all", "Nodes", f.COUNT, CHOOSE_ALL), *tiles],
         w=21,
         h=2,
         size=26,
@@ -130,15 +132,15 @@ def _nodes() -> Panel:
             Column("state", "State", f.NODE_STATE, 135),
             NODE,
             Column("cluster", "Cluster", width=105),
-            Column("reason", "Reason", width=170, grow=True),
+            Column("reason", "Reason", width=150, grow=True, wrap=True),
             Column("queues", "Queues", width=150),
             Column("jobs", "Jobs", f.COUNT, 55, TO_NODE),
             Column("cpus", "CPUs", f.COUNT, 60),
-            Column("cpus_allocated_ratio", "CPUs given", SHARE, 130),
-            Column("load_ratio", "Load", USED, 130),
+            Column("cpus_allocated_ratio", "CPUs given", SHARE, 115),
+            Column("load_ratio", "Load", USED, 115),
             Column("memory_bytes", "Memory", f.BYTES, 85),
-            Column("memory_allocated_ratio", "Memory given", SHARE, 130),
-            Column("memory_used_ratio", "Memory used", USED, 130),
+            Column("memory_allocated_ratio", "Memory given", SHARE, 115),
+            Column("memory_used_ratio", "Memory used", USED, 115),
             Column("gpus", "GPUs", f.COUNT, 60),
             Column("gpus_allocated", "Given", f.COUNT, 65),
             Column("native_state", "Scheduler's code", f.QUIET, 140),
@@ -151,30 +153,30 @@ def _nodes() -> Panel:
 def _jobs() -> Panel:
     return table(
         5,
-        "Jobs on the node ${node}",
-        "What runs there now. The figures are each whole job's, over all its nodes and its run so "
-        "far.",
-        api("/node/jobs", "cluster", "node", state="running,suspended", sort="-cpus"),
+        "Running jobs ${node}",
+        "What runs on the chosen node or, with none chosen, anywhere; the largest first. The "
+        "figures are each whole job's, over all its nodes and its run so far.",
+        api("/jobs", "cluster", "node", "limit", state="running,suspended", sort="-cpus"),
         [
-            Column("state", "State", f.STATE, 120),
+            Column("state", "State", f.STATE, 115),
             Column("job_id", "Job", width=120, link=TO_LIVE_JOB),
             Column("name", "Name", width=130, grow=True),
-            Column("user", "User", width=100),
-            Column("queue", "Queue", width=90),
-            Column("node_count", "Nodes", f.COUNT, 70),
+            Column("user", "User", width=90),
+            Column("cluster", "Cluster", width=100),
+            Column("nodes", "Nodes", width=110),
             Column("cpus", "CPUs", f.COUNT, 60),
-            Column("elapsed_seconds", "Run time", f.SECONDS, 100),
-            Column("time_limit_seconds", "Time limit", f.SECONDS, 100),
-            Column("cpu_seconds", "CPU time", f.SECONDS, 105),
-            Column("cpu_efficiency", "CPU use", f.EFFICIENCY_TEXT, 85),
-            Column("memory_used_bytes", "Memory now", f.BYTES, 110),
-            Column("memory_bytes", "Allocated", f.BYTES, 90),
-            Column("memory_efficiency", "Peak use", f.EFFICIENCY_TEXT, 90),
-            Column("gpu_efficiency", "GPU use", f.EFFICIENCY_TEXT, 85),
+            Column("elapsed_seconds", "Run time", f.SECONDS, 90),
+            Column("time_limit_seconds", "Time limit", f.SECONDS, 90),
+            Column("cpu_seconds", "CPU time", f.SECONDS, 95),
+            Column("cpu_efficiency", "CPU use", f.EFFICIENCY_TEXT, 75),
+            Column("memory_used_bytes", "Memory now", f.BYTES, 105),
+            Column("memory_bytes", "Allocated", f.BYTES, 85),
+            Column("memory_efficiency", "Peak use", f.EFFICIENCY_TEXT, 80),
+            Column("gpu_efficiency", "GPU use", f.EFFICIENCY_TEXT, 75),
             Column("flags", "Flags", f.FLAGS, 150),
         ],
         h=7,
-        empty="Click a node that has jobs, or type its name in Node.",
+        empty="No job is running there.",
     )
 
 
@@ -300,20 +302,10 @@ def _logs() -> Row:
     extra = ("id", "severity")
     manager = api("/cluster/log", "cluster", "page", q=search)
     node = api("/node/log", "cluster", "node", "page", q=search)
-    downloads = table(
-        15,
-        "Download",
-        "These links are for you alone, and work for 15 minutes.",
-        api("/cluster/links", "cluster", "node"),
-        [Column("label", link=to_url("Download", "url"), wrap=True)],
-        w=4,
-        h=12,
-        header=False,
-    )
     panels = [
         logs(13, "Manager's log", paging, manager, w=10, extra=extra),
         logs(14, "Daemon log of the node ${node}", paging, node, w=10, extra=extra),
-        downloads,
+        downloads(15, api("/cluster/links", "cluster", "node"), h=12),
     ]
     return row(102, "Daemon logs (admins)", panels, folded=True)
 
@@ -358,7 +350,7 @@ def build() -> Board:
             row_limit(250),
             textbox("node", "Node"),
             textbox("log_search", "Log search"),
-            choice("page", "Log page", {str(page): str(page) for page in range(1, 21)}),
+            pager("Log page"),
         ],
         [_states(), data_age(h=2), _summary(), _nodes(), _jobs(), _failing(), *_graphs()],
         [_node_graphs(), _sources(), _logs(), _audit()],

@@ -41,7 +41,6 @@ COLOURS = {"CPU": f.BUSY, "Memory": f.OTHER, "GPU": f.GOOD, "Time limit": f.MUTE
 WHICH = {"ended": "Jobs that ended in the time range.", "running": "Running jobs, so far."}
 
 SUMS = "Each ratio is all use over all allocation, so large and long jobs count for more."
-AMOUNT = replace(f.HOURS, mappings=(f.UNKNOWN,))
 BRIEF = replace(f.NUMBER, mappings=(f.UNKNOWN,))  # 24.4 K
 LIMIT_USE = replace(f.PERCENT, mappings=(f.UNKNOWN,))
 BOUND = f.words({"true": ("≤ at most", f.WARN), "false": ("measured", f.MUTED)}, "boolean")
@@ -51,12 +50,12 @@ RATIOS = [
     Column("memory_efficiency", "Memory", f.EFFICIENCY),
     Column("gpu_efficiency", "GPU", f.EFFICIENCY),
 ]
-TIME_LIMIT = Column("time_limit_use", "Time limit", LIMIT_USE, 90, help="Run time over the limit.")
+TIME_LIMIT = Column("time_limit_use", "Time limit", LIMIT_USE, 85, help="Run time over the limit.")
 IS_BOUND = Column(
     "memory_is_upper_bound",
     "Memory is",
     BOUND,
-    95,
+    90,
     help="At most: the peak may include file cache, so real use is lower and waste higher.",
 )
 UNUSED = [
@@ -65,10 +64,10 @@ UNUSED = [
     Column("unused_gpu_hours", "GPU-hours", BRIEF),
 ]
 WASTE_COLUMNS = [
-    Column("unused_cpu_hours", "Unused CPU-h", f.HOURS, 120),
-    Column("unused_gib_hours", "Unused GiB-h", f.HOURS, 115),
-    Column("unused_gpu_hours", "Unused GPU-h", f.HOURS, 120),
-    Column("wasted_cost", "Wasted ${currency}", f.MONEY, 110),
+    Column("unused_cpu_hours", "Unused CPU-h", f.HOURS, 112),
+    Column("unused_gib_hours", "Unused GiB-h", f.HOURS, 108),
+    Column("unused_gpu_hours", "Unused GPU-h", f.HOURS, 112),
+    Column("wasted_cost", "Wasted ${currency}", f.MONEY, 100),
 ]
 
 
@@ -173,11 +172,11 @@ def _over_time() -> list[Panel]:
             shown,
             h=7,
             colours=COLOURS,
-            empty="No live figures. The note below says why.",
+            empty="No live figures in this time range. The note below names any that are lacking.",
         ),
     ]
     for panel in panels:
-        panel.defaults["custom"] |= {"fillOpacity": 0, "axisSoftMax": 1}
+        panel.defaults["custom"]["fillOpacity"] = 0
     return panels
 
 
@@ -187,7 +186,7 @@ def _ranking(id: int, jobs: str, by: str) -> Panel:
         f"${{rank:text}} wasted, by {by}",
         f"{WHICH[jobs]} The eight that wasted the most. Rank by chooses the measure.",
         _ask("/efficiency", jobs, "rank", by=by, limit="8"),
-        [Column("name"), Column("wasted", format=replace(AMOUNT, colour=f.WARN))],
+        [Column("name"), Column("wasted", format=replace(BRIEF, colour=f.WARN))],
         h=7,
         empty="Not known",
     )
@@ -216,23 +215,23 @@ def _owners(id: int, jobs: str, by: str) -> Panel:
 
 
 def _jobs(id: int, jobs: str) -> Panel:
-    cpu, memory, gpu = (replace(column, format=f.EFFICIENCY_TEXT, width=75) for column in RATIOS)
+    cpu, memory, gpu = (replace(column, format=f.EFFICIENCY_TEXT, width=68) for column in RATIOS)
     return table(
         id,
         "Jobs that wasted the most",
         f"{WHICH[jobs]} The id opens the job, whose verdict says what to ask for next time.",
         _ask("/efficiency/jobs", jobs, "rank", "limit"),
         [
-            Column("state", "State", f.STATE, 120),
-            Column("job_id", "Job", width=115, link=TO_LIVE_JOB),
-            Column("name", "Name", width=130, grow=True),
+            Column("state", "State", f.STATE, 115),
+            Column("job_id", "Job", width=110, link=TO_LIVE_JOB),
+            Column("name", "Name", width=100, grow=True),
             Column("user", "User", width=90, link=_only("user", "user")),
             *WASTE_COLUMNS,
             *(cpu, gpu, memory, IS_BOUND, TIME_LIMIT),
             Column("cpus", "CPUs", f.COUNT, 60),
-            Column("elapsed_seconds", "Run time", f.SECONDS, 100),
-            Column("project", "Project", width=105),
-            Column("cluster", "Cluster", width=105),
+            Column("elapsed_seconds", "Run time", f.SECONDS, 90),
+            Column("project", "Project", width=90),
+            Column("cluster", "Cluster", width=100),
         ],
         h=12,
         empty="No waste is known",

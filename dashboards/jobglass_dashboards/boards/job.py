@@ -27,17 +27,14 @@ from jobglass_dashboards.kit import (
 from jobglass_dashboards.kit import formats as f
 
 HEADER = api("/job", *JOB)
-# Faint enough to lie behind either theme's text.
-TONES = {
-    "good": ("✓", "rgba(86, 166, 75, 0.22)"),
-    "info": ("›", "rgba(50, 116, 217, 0.22)"),
-    "warning": ("!", "rgba(255, 152, 48, 0.22)"),
-    "bad": ("✕", "rgba(224, 47, 68, 0.22)"),
-}
-TONE = replace(
-    f.words(TONES),
-    colour="transparent",
-    cell={"type": "color-background", "mode": "basic", "applyToRow": True},
+# By the mark that the server puts first. Faint enough to lie behind either theme's text.
+TONE = f.patterns(
+    {
+        "/^✓.*/": "rgba(86, 166, 75, 0.25)",
+        "/^›.*/": "rgba(50, 116, 217, 0.25)",
+        "/^!.*/": "rgba(255, 152, 48, 0.25)",
+        "/^✕.*/": "rgba(224, 47, 68, 0.25)",
+    }
 )
 
 
@@ -68,29 +65,35 @@ def _header() -> Panel:
 
 
 def _verdict() -> list[Panel]:
-    said = [Column("label", width=115, wrap=True), Column("text", wrap=True)]
+    """The verdict is a stat, since a table cannot have large text."""
+    verdict = stat(
+        3,
+        "",
+        "The verdict: why the job waits, why it failed, or what to ask for next time.",
+        api("/job/verdict", *JOB, kind="verdict"),
+        [Column("label", hidden=True), Column("marked_text", format=TONE)],
+        w=24,
+        filled=True,
+        colour="transparent",
+    )
+    verdict.options["reduceOptions"]["values"] = True  # so that the label names it
+    verdict.options |= {"textMode": "value_and_name", "text": {"titleSize": 14, "valueSize": 20}}
+
+    def lines(id: int, title: str, about: str, kinds: str, empty: str, w: int) -> Panel:
+        columns = [Column("label", format=f.QUIET, width=125, wrap=True), Column("text", wrap=True)]
+        query = api("/job/verdict", *JOB, kind=kinds)
+        return table(id, title, about, query, columns, w=w, h=9, empty=empty, header=False)
+
     return [
-        table(
-            3,
-            "Verdict",
-            "Why the job waits, why it failed, or what to ask for next time. Under it come any "
-            "lines to paste into the script, and the end of a failed job's error output.",
-            api("/job/verdict", *JOB, kind="verdict,directive,stderr"),
-            [Column("tone", format=TONE, width=50), *said],
-            w=9,
-            h=9,
-            header=False,
-        ),
-        table(
-            7,
-            "Evidence",
-            "What the verdict rests on.",
-            api("/job/verdict", *JOB, kind="evidence"),
-            [replace(said[0], format=f.QUIET), said[1]],
-            w=9,
-            h=9,
-            empty="Nothing to add",
-            header=False,
+        verdict,
+        lines(7, "Evidence", "What the verdict rests on.", "evidence", "Nothing to add", 10),
+        lines(
+            8,
+            "Lines to paste, and last errors",
+            "The directives to use next time, and the end of a failed job's error output.",
+            "directive,stderr",
+            "Nothing to paste",
+            8,
         ),
     ]
 

@@ -9,7 +9,9 @@ from jobglass_dashboards.kit import (
     api,
     cell,
     choice,
+    downloads,
     logs,
+    pager,
     row,
     table,
     textbox,
@@ -25,7 +27,7 @@ PAGING = " The newest lines load first: raise Log page for older ones, or use Lo
 def variables() -> list[f.Json]:
     return [
         textbox("log_search", "Log search"),
-        choice("page", "Log page", {str(page): str(page) for page in range(1, 21)}),
+        pager("Log page"),
         textbox("path", "Folder"),
         textbox("file_search", "File search"),
         choice("hidden", "Dot files", {"false": "Hide", "true": "Show"}),
@@ -39,16 +41,7 @@ def _log(id: int, title: str, description: str, stream: str, h: int) -> Panel:
 
 
 def _downloads(id: int, kinds: str, h: int) -> Panel:
-    return table(
-        id,
-        "Download",
-        "These links are for you alone, and work for 15 minutes.",
-        api("/job/links", *JOB, "node", "path", kind=kinds),
-        [Column("label", link=to_url("Download", "url"), wrap=True)],
-        w=4,
-        h=h,
-        header=False,
-    )
+    return downloads(id, api("/job/links", *JOB, "node", "path", kind=kinds), h=h)
 
 
 def _results() -> Panel:

@@ -154,7 +154,7 @@ def nodes_row() -> Row:
             disk,
             f.Format(unit="binBps"),
             h=6,
-            empty=NO_AGENTS,
+            empty="No samples. They need agents, and a cgroup that counts the job's disk traffic.",
         ),
         graph(
             29,
@@ -216,7 +216,7 @@ def hosts_row() -> Row:
             [
                 Column("node", "Node"),
                 Column("state", "State", f.NODE_STATE, 130),
-                Column("reason", "Reason", width=130),
+                Column("reason", "Reason", width=110),
                 Column("cpus_allocated", "CPUs given", f.COUNT, 105),
                 Column("cpus", "CPUs", f.COUNT, 65),
                 Column("load", "Load", f.Format(decimals=1), 70),

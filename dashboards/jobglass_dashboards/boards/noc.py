@@ -112,7 +112,7 @@ def _attention(cluster: str) -> Panel:
         "longest, other than by choice. An array takes one row.",
         api("/noc/jobs", cluster=cluster, limit="9"),
         [
-            Column("reason", "Reason", f.patterns(marks), 200, grow=True),
+            Column("reason", "Reason", f.patterns(marks), 160, grow=True),
             Column("job_id", "Job", width=115, link=TO_LIVE_JOB),
             Column("cluster", "Cluster", width=105, hidden=cluster != "*"),
             Column("queue", "Queue", width=90),

@@ -73,7 +73,7 @@ def task_requests(id: int, query: Api) -> Panel:
 def facts(id: int, title: str, description: str, query: Api, *, w: int, h: int) -> Panel:
     """A name and value table."""
     columns = [
-        Column("name", format=f.QUIET, width=170),
+        Column("name", format=f.QUIET, width=170 if w < 12 else 260),
         Column("value", wrap=True),
     ]
     return table(id, title, description, query, columns, w=w, h=h, header=False)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from jobglass.model import State
 from jobglass_dashboards.boards.one_job import task_table
 from jobglass_dashboards.kit import (
+    CHOOSE_ALL,
     SAME_TIME,
     TO_LIVE_JOB,
     Board,
@@ -17,6 +18,7 @@ from jobglass_dashboards.kit import (
     choice,
     data_age,
     link_bar,
+    pager,
     pick,
     row,
     row_limit,
@@ -29,7 +31,6 @@ from jobglass_dashboards.kit import (
 from jobglass_dashboards.kit import formats as f
 from jobglass_dashboards.kit.links import RUN, RUN_TIME
 
-ALL = "$__all"
 SCOPE = ("cluster", "user", "project", "queue", "q")
 FILTERS = (*SCOPE, "flag", "reason", "exit_reason", "node", "not_user", "ahead_of")
 VIEW = (*FILTERS, "state", "sort", "limit", "page")
@@ -72,22 +73,22 @@ def _only(field: str) -> Link:
     return to_queue(*others, title=f"Only this {field}", page="1", **{field: cell(field)})
 
 
-STATE = Column("state", "State", f.STATE, 120)
-JOB = Column("job_id", "Job", width=130, link=TO_LIVE_JOB)
+STATE = Column("state", "State", f.STATE, 115)
+JOB = Column("job_id", "Job", width=120, link=TO_LIVE_JOB)
 WHERE = [
-    Column("user", "User", width=100, link=_only("user")),
-    Column("project", "Project", width=110),
-    Column("cluster", "Cluster", width=105),
-    Column("queue", "Queue", width=100),
+    Column("user", "User", width=90, link=_only("user")),
+    Column("project", "Project", width=100),
+    Column("cluster", "Cluster", width=100),
+    Column("queue", "Queue", width=90),
 ]
 SIZE = [
-    Column("cpus", "CPUs", f.COUNT, 65),
-    Column("memory_bytes", "Memory", f.BYTES, 90),
-    Column("gpus", "GPUs", f.COUNT, 65),
-    Column("family_tasks", "Tasks", f.COUNT, 65, TO_TASKS),
+    Column("cpus", "CPUs", f.COUNT, 60),
+    Column("memory_bytes", "Memory", f.BYTES, 80),
+    Column("gpus", "GPUs", f.COUNT, 60),
+    Column("family_tasks", "Tasks", f.COUNT, 60, TO_TASKS),
 ]
-TIME = Column("state_seconds", "Run or wait", f.SECONDS, 105)
-FLAGS = Column("flags", "Flags", f.FLAGS, 190)
+TIME = Column("state_seconds", "Run or wait", f.SECONDS, 100)
+FLAGS = Column("flags", "Flags", f.FLAGS, 150, grow=True)
 
 MAIN_COLUMNS = [
     STATE,
@@ -95,10 +96,10 @@ MAIN_COLUMNS = [
     Column("name", "Name", width=150, grow=True),
     *WHERE,
     TIME,
-    Column("why", "Reason", f.ANY_REASON, 125),
+    Column("why", "Reason", f.ANY_REASON, 115),
     *SIZE,
-    Column("cpu_efficiency", "CPU use", f.EFFICIENCY_TEXT, 85),
-    Column("memory_efficiency", "Memory use", f.EFFICIENCY_TEXT, 110),
+    Column("cpu_efficiency", "CPU use", f.EFFICIENCY_TEXT, 75),
+    Column("memory_efficiency", "Memory use", f.EFFICIENCY_TEXT, 100),
     FLAGS,
 ]
 ALL_COLUMNS = [
@@ -141,8 +142,8 @@ def _tiles() -> Panel:
     def tile(field: str, title: str, state: str) -> Column:
         colour = f.STATE_COLOURS.get(state, f.PLAIN)
         # A link within one dashboard leaves alone any variable that it does not set.
-        reset = {"state": state, "reason": ALL, "exit_reason": ALL, "node": "", "page": "1"}
-        reset |= {"not_user": "", "ahead_of": ""}
+        reset = {"state": state, "reason": CHOOSE_ALL, "exit_reason": CHOOSE_ALL, "page": "1"}
+        reset |= {"node": "", "not_user": "", "ahead_of": ""}
         link = to_queue(*SCOPE, "flag", "sort", "limit", title=f"Show: {title}", **reset)
         return Column(field, title, replace(f.COUNT, colour=colour), link=link)
 
@@ -153,7 +154,7 @@ def _tiles() -> Panel:
         "Jobs in each state, with array tasks counted. Click a figure to list them. Recent jobs "
         "are those that ended in the time range.",
         api("/jobs/counts", *SCOPE, "flag", timed=True),
-        [*(tile(state, STATES[state], state) for state in shown), tile("all", "All", ALL)],
+        [*(tile(state, STATES[state], state) for state in shown), tile("all", "All", CHOOSE_ALL)],
         w=16,
         h=2,
         size=26,
@@ -175,7 +176,7 @@ def build() -> Board:
         textbox("ahead_of", "Ahead of job"),
         choice("sort", "Sort", SORTS),
         row_limit(),
-        choice("page", "Page", {str(page): str(page) for page in range(1, 21)}),
+        pager("Page"),
         textbox("tasks_cluster", "Tasks: cluster", hidden=True),
         textbox("tasks_of", "Tasks: job", hidden=True),
     ]
@@ -215,7 +216,7 @@ def build() -> Board:
         h=17,
         empty="No job matches.",
     )
-    every_column.options["frozenColumns"] = {"left": 2}
+    every_column.options["frozenColumns"] = {"left": 2}  # Grafana 11.6 has none, and ignores it
     return board(
         "queue",
         "Every cluster's jobs: waiting, running and lately ended.",

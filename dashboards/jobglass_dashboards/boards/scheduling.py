@@ -34,14 +34,14 @@ ONE_CLUSTER = "${ranked:csv}"  # priorities compare only within a cluster
 FIRST = [
     Column("state", "State", f.STATE, 110),
     Column("job_id", "Job", width=105, link=TO_LIVE_JOB),
-    Column("name", "Name", width=120),
+    Column("name", "Name", width=100, grow=True),
     Column("task", "Task", width=52, link=to_board("task", "Open this task", time=RUN_TIME, **RUN)),
-    Column("user", "User", width=75),
+    Column("user", "User", width=90),
 ]
 
 
 def _part(field: str, title: str, format: f.Format = POINTS) -> Column:
-    return Column(field, title, format, 60, grow=True)
+    return Column(field, title, format, max(80, 16 + 7 * len(title)))
 
 
 def _without_blanks(panel: Panel) -> Panel:
@@ -68,10 +68,11 @@ def _allocation() -> Panel:
         "factors, from age to nice, add up to it. Tickets are override, functional and share tree "
         "tickets. Urgency is the sum of its resource, waiting and deadline parts. "
         "Standing is the owner’s fair-share priority. Only what the scheduler has is shown, and it "
-        "is read less often than the job list.",
+        "is read less often than the job list. Slurm has no factors for a job that is not in line.",
         "${state}",
         [
             Column("queue", "Queue", width=80),
+            Column("reason", "Waiting for", f.REASON, 110),
             _part("total", "Priority"),
             _part("age", "Age"),
             _part("fair_share", "Fair share"),
@@ -82,11 +83,11 @@ def _allocation() -> Panel:
             _part("nice", "Nice"),
             _part("tickets", "Tickets"),
             _part("override_tickets", "Override"),
-            Column("functional_tickets", "Functional", POINTS, 84),
-            Column("share_tree_tickets", "Share tree", POINTS, 84),
+            _part("functional_tickets", "Functional"),
+            _part("share_tree_tickets", "Share tree"),
             _part("posix_priority", "POSIX"),
             _part("urgency", "Urgency"),
-            Column("resource_urgency", "Resource", POINTS, 78),
+            _part("resource_urgency", "Resource"),
             _part("wait_urgency", "Waiting"),
             _part("deadline_urgency", "Deadline"),
             _part("standing", "Standing", f.Format()),
@@ -102,23 +103,22 @@ def _utilisation() -> Panel:
         "urgency and POSIX priority are normalised, from 0 to 1, where the scheduler has them.",
         "started",
         [
-            Column("queue_instance", "Queue instance", width=165),
-            Column("elapsed_seconds", "Run time", f.SECONDS),
-            Column("cpu_seconds", "CPU time", f.SECONDS),
-            Column("memory_used_bytes", "Memory", f.BYTES),
-            Column("total", "Priority", POINTS, 75),
-            Column("share", "Share", replace(f.PERCENT, decimals=2), 65),
-            Column("normalised_tickets", "Tickets", FRACTION, 68),
-            Column("normalised_urgency", "Urgency", FRACTION, 72),
-            Column("normalised_posix_priority", "POSIX", FRACTION, 62),
-            Column("standing", "Standing", f.Format(), 76),
+            Column("queue_instance", "Queue instance", width=100, grow=True),
+            Column("elapsed_seconds", "Run time", f.SECONDS, 110),
+            Column("cpu_seconds", "CPU time", f.SECONDS, 110),
+            Column("memory_used_bytes", "Memory", f.BYTES, 110),
+            _part("total", "Priority"),
+            _part("share", "Share", replace(f.PERCENT, decimals=2)),
+            _part("normalised_tickets", "Tickets", FRACTION),
+            _part("normalised_urgency", "Urgency", FRACTION),
+            _part("normalised_posix_priority", "POSIX", FRACTION),
+            _part("standing", "Standing", f.Format()),
         ],
     )
 
 
 def _waits() -> list[Panel]:
     waited = replace(f.SECONDS, min=0, colour=f.WARN, cell=f.BAR)
-    hours = f.Format(unit="suffix:h")
     where = {"cluster": cell("cluster"), "queue": cell("queue")}
     pending = to_queue("user", "project", state="pending", **where)
     held = (
@@ -147,7 +147,7 @@ def _waits() -> list[Panel]:
             "Mean wait",
             f"For the seven busiest queues, by when the jobs ended. {held}",
             api("/scheduling/waits/trend", *SCOPE, timed=True),
-            [Column("time", format=f.TIME), Column("queue"), Column("value", format=hours)],
+            [Column("time", format=f.TIME), Column("queue"), Column("value", format=f.SECONDS)],
             w=11,
         ),
     ]
@@ -160,7 +160,8 @@ def _shares() -> Panel:
         30,
         "Entitlement and use on ${ranked}",
         "The scheduler’s fair-share tree. Whoever has used more than they are entitled to, over "
-        "100%, drops in standing, and their jobs wait longer.",
+        "100%, drops in standing, and their jobs wait longer. Under Slurm’s Fair Tree, a line’s "
+        "figures are shares of its parent account’s.",
         api("/scheduling/shares", *SCOPE, cluster=ONE_CLUSTER, limit="1000"),
         [
             Column("project", "Project", width=180),

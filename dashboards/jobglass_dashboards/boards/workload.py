@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from jobglass_dashboards.boards.workload_graphs import SCOPE, graphs
 from jobglass_dashboards.kit import (
+    CHOOSE_ALL,
     SAME_TIME,
     TO_LIVE_JOB,
     Api,
@@ -25,7 +26,6 @@ from jobglass_dashboards.kit import (
 )
 from jobglass_dashboards.kit import formats as f
 
-ALL = "$__all"
 OWNER = ("cluster", "queue", "project")  # what a row of two of the tables stands for
 ME = "${user:csv}"
 _ZERO = {"type": "value", "options": {"0": {"color": f.MUTED, "index": 0}}}
@@ -66,7 +66,7 @@ def _narrowing(field: str, width: int) -> Column:
 
 def _figure(field: str, title: str, format: f.Format, link: Link | None = None) -> Column:
     """As wide as its title."""
-    return Column(field, title, format, max(72, 26 + 7 * len(title)), link)
+    return Column(field, title, format, max(72, 16 + 7 * len(title)), link)
 
 
 CLUSTER = _narrowing("cluster", 105)
@@ -128,7 +128,7 @@ def _queues() -> Panel:
         theirs("ended", "Others ended", _window()),
         Column("usual_run_seconds", "Usual run", f.SECONDS, 95),
         Column("expected_finish", "Done by", f.TIME, 120),
-        Column("note", "Note", f.QUIET, 230, grow=True),
+        Column("note", "Note", f.QUIET, 125, grow=True, wrap=True),
     ]
     return table(
         10,
@@ -271,7 +271,7 @@ def _exits() -> list[Panel]:
         for why, (text, colour) in f.EXIT_REASONS.items()
     ]
     flags = [
-        count(flag.value, text, colour, state=ALL, flag=flag.value)
+        count(flag.value, text, colour, state=CHOOSE_ALL, flag=flag.value)
         for flag, (text, colour) in f.FLAG_WORDS.items()
     ]
     return [

@@ -98,8 +98,8 @@ COUNT = Format(unit="locale", decimals=0)
 NUMBER = Format(unit="short")
 BYTES = Format(unit="bytes")
 SECONDS = Format(unit="s", decimals=1)  # 3.5 hours
-CLOCK = Format(unit="dthms")  # 03:30:00
-HOURS = Format(unit="locale", decimals=0)
+_UNDER_ONE = {"type": "range", "options": {"from": 1e-9, "to": 0.999, "result": {"text": "< 1"}}}
+HOURS = Format(unit="locale", decimals=0, mappings=(_UNDER_ONE,))
 MONEY = Format(decimals=2)  # in the site's currency, which only the server knows
 PERCENT = Format(unit="percentunit", decimals=0, min=0)
 # With no decimals allowed, Grafana would label only the ends of the axis.

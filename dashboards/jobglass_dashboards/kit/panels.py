@@ -240,6 +240,7 @@ def graph(
         "showPoints": "never" if as_bars else "auto",
         "pointSize": 4,
         "spanNulls": False,
+        "axisSoftMax": 1,  # a line of zeros would otherwise get an axis up to 100
         "stacking": {"mode": "normal" if stacked else "none", "group": "A"},
     }
     # By pattern, since a series that is absent just now is no mistake.
@@ -290,12 +291,11 @@ def logs(
     return panel
 
 
-def text(id: int, title: str, description: str, markdown: str, *, w: int = 24, h: int = 3) -> Panel:
-    """Fixed text. It is markup, so nothing that a job supplies belongs here."""
-    options = {"mode": "markdown", "content": markdown}
-    return Panel(
-        id=id, title=title, description=description, kind="text", w=w, h=h, options=options
-    )
+def downloads(id: int, query: Api, *, h: int) -> Panel:
+    """Rows of `label` and `url`, in a narrow list."""
+    description = "These links are for you alone, and work for 15 minutes."
+    columns = [Column("label", link=to_url("Download", "url"), wrap=True)]
+    return table(id, "Download", description, query, columns, w=4, h=h, header=False)
 
 
 def link_bar(id: int, description: str, query: Api, *, w: int, h: int = 2) -> Panel:

@@ -8,7 +8,8 @@ from jobglass_dashboards.kit.queries import Api, api
 
 # What "All" sends. It means everything both to the API and to a PromQL `=~`.
 ALL = ".*"
-_ALL_CHOSEN = {"text": "All", "value": "$__all"}
+CHOOSE_ALL = "$__all"  # what a link sets a variable to
+_ALL_CHOSEN = {"text": "All", "value": CHOOSE_ALL}
 
 
 def lookup(name: str, query: Api, value: str, text: str | None = None, **options: object) -> Json:
@@ -96,6 +97,11 @@ def textbox(name: str, label: str, default: str = "", *, hidden: bool = False) -
         "current": {"text": default, "value": default},
         "hide": 2 if hidden else 0,
     }
+
+
+def pager(label: str) -> Json:
+    """The variable `page`."""
+    return choice("page", label, {str(page): str(page) for page in range(1, 21)})
 
 
 def row_limit(default: int = 100) -> Json:
