@@ -67,7 +67,7 @@ def test_a_reply_that_cannot_be_read_is_saved_all_the_same(tmp_path):
 
 def test_it_says_why_it_saved_nothing(tmp_path):
     cluster = {"name": "a", "scheduler": "yarn", "url": f"http://127.0.0.1:{free_port()}"}
-    assert "--cluster: a, b" in record(tmp_path, cluster, cluster | {"name": "b"}).output
+    assert "one of: a, b" in record(tmp_path, cluster, cluster | {"name": "b"}).output
     assert "nothing to save: YARN at" in record(tmp_path, cluster).output
     (tmp_path / "out").mkdir()
     (tmp_path / "out/mine").write_text("kept")

@@ -32,6 +32,16 @@ def test_a_listing_that_hangs_shows_by_its_age(tmp_path):
     assert (finding.level, finding.text) == (Level.BROKEN, "lab: no answer for 200 s")
 
 
+def test_a_scheduler_over_http_gets_no_advice_about_commands(tmp_path):
+    now = [NOW]
+    local = make_site(tmp_path, FakeScheduler(), clock=lambda: now[0])
+    now[0] += 200
+    (cluster,) = local.site.settings.clusters
+    remote = subject(local, clusters=(replace(cluster, url="https://head.example.org"),))
+    assert "`bin_dir`" in next(sources.check(subject(local))).remedy
+    assert next(sources.check(remote)).remedy == sources.LOGIN
+
+
 def test_a_check_that_never_ends_does_not_hold_up_the_report(tmp_path):
     local, release = make_site(tmp_path, FakeScheduler()), threading.Event()
 

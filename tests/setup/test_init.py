@@ -193,3 +193,15 @@ def test_a_bad_answer_names_its_cause_and_writes_nothing(init, tmp_path, options
 def test_with_no_scheduler_it_says_what_to_give(init):
     result = init(env={"PATH": os.devnull})
     assert result.exit_code == 2 and "give --scheduler: PATH has no scheduler" in result.output
+
+
+@pytest.mark.parametrize("scheduler", ["hpcpack", "yarn"])
+def test_a_scheduler_over_http_is_given_its_login_first(init, scheduler):
+    result = init("--scheduler", scheduler, "--scheduler-url", "https://head.example.org")
+    assert re.search(r"^1\. .* account that logs in", result.output, re.MULTILINE)
+    assert load_settings(init.path).clusters[0].url == "https://head.example.org"
+
+
+def test_only_slurms_file_speaks_of_sstat(init):
+    init("--scheduler", "gridengine")
+    assert "sstat" not in init.path.read_text()

@@ -10,6 +10,10 @@ COMMANDS = (
     "Run the same command as the server's account. If the scheduler is up, set the cluster's "
     "`bin_dir` and `env` (or `url` and login), and restart the server."
 )
+LOGIN = (
+    "If the scheduler is up, correct the cluster's `url`, `ca_file` or login, and restart the "
+    "server. docs/schedulers/rest.md explains each error."
+)
 ACCOUNTING = (
     "Start the scheduler's accounting (slurmdbd), or let the server's account read "
     "`accounting_file`. A site that keeps none sets `accounting: false`."
@@ -38,13 +42,14 @@ def check(subject: Subject) -> Findings:
         sources = {row["source"]: row for row in health if row["cluster"] == name}
         accounting, history = sources.pop("accounting", None), sources.pop("history")
         others = {source: sources.pop(source) for source in _OTHERS if source in sources}
-        yield from _scheduler(cluster, sources)
+        over_http = any(each.url for each in subject.settings.clusters if each.name == name)
+        yield from _scheduler(cluster, sources, LOGIN if over_http else COMMANDS)
         if cluster["narrowed_view"]:
             why, _, remedy = cluster["narrowed_view"].partition(". ")
             yield broken("view", f"{name}: {why}", remedy)
         elif sources["info"]["up"]:
             yield ok("view", f"{name}: the scheduler hides no user's jobs from the server")
-        yield _accounting(cluster, accounting, history["up"])
+        yield _accounting(cluster, accounting, history["up"], LOGIN if over_http else ACCOUNTING)
         if history["up"]:
             yield ok("database", f"{name}: history is being stored")
         else:
@@ -71,27 +76,27 @@ def _settled_health(subject: Subject) -> list[Row]:
         time.sleep(0.25)
 
 
-def _scheduler(cluster: Row, sources: dict[str, Row]) -> Findings:
+def _scheduler(cluster: Row, sources: dict[str, Row], remedy: str) -> Findings:
     name, queue = cluster["cluster"], sources["queue"]
     # A command that hangs counts as up until its own time limit, so go by the listing's age.
     overdue = 3 * (cluster["interval_seconds"] + (queue["duration_seconds"] or 0)) + 5
     if not queue["up"]:
         why = "no answer yet" if queue["error"] == NOT_POLLED else queue["error"]
-        yield broken("scheduler", f"{name}: {why}", COMMANDS)
+        yield broken("scheduler", f"{name}: {why}", remedy)
         return
     if queue["age_seconds"] > overdue:
-        yield broken("scheduler", f"{name}: no answer for {queue['age_seconds']:.0f} s", COMMANDS)
+        yield broken("scheduler", f"{name}: no answer for {queue['age_seconds']:.0f} s", remedy)
         return
     down = [row for row in sources.values() if not row["up"]]
     for row in down:
         level = warning if row["source"] in _DETAIL else broken
-        yield level("scheduler", f"{name}, {row['source']}: {row['error']}", COMMANDS)
+        yield level("scheduler", f"{name}, {row['source']}: {row['error']}", remedy)
     if not down:
         title = " ".join(filter(None, (cluster["scheduler"], cluster["version"])))
         yield ok("scheduler", f"{name}: {title} answers")
 
 
-def _accounting(cluster: Row, source: Row | None, stored: bool) -> Finding:
+def _accounting(cluster: Row, source: Row | None, stored: bool, remedy: str) -> Finding:
     name, state = cluster["cluster"], cluster["accounting"]
     if state in ("off", "not offered"):
         return skipped("accounting", f"{name}: {state}")
@@ -104,7 +109,7 @@ def _accounting(cluster: Row, source: Row | None, stored: bool) -> Finding:
     if source["up"]:
         return ok("accounting", f"{name}: it answers")
     if source["error"] != NOT_POLLED:
-        return broken("accounting", f"{name}: {source['error']}", ACCOUNTING)
+        return broken("accounting", f"{name}: {source['error']}", remedy)
     if not stored:
         return skipped("accounting", f"{name}: not read until the database works")
-    return broken("accounting", f"{name}: no answer yet", ACCOUNTING)
+    return broken("accounting", f"{name}: no answer yet", remedy)

@@ -17,6 +17,7 @@ from jobglass.setup.settings_file import MIN_JOB_AGE
 def next_steps(
     path: Path, settings: Settings, owner: pwd.struct_passwd | None
 ) -> list[tuple[str, str]]:
+    (cluster,) = settings.clusters
     config = f"--config {shlex.quote(str(path))}"
     become = f"sudo -u {owner.pw_name} " if owner else ""
     scrape = "Add this below `scrape_configs:` in prometheus.yml, and reload Prometheus."
@@ -29,15 +30,21 @@ def next_steps(
         ),
         (scrape, yaml.safe_dump(scrape_jobs(settings), sort_keys=False)),
     ]
+    if cluster.url:
+        login = (
+            f"In {path}, set the account that logs in to the scheduler. "
+            f"docs/schedulers/{cluster.scheduler}.md says which rights it needs."
+        )
+        steps.insert(0, (login, "username: ACCOUNT\npassword_file: FILE  # if it has a password"))
     if token := settings.agents.token_file:
         steps.append(
             (
                 f"Copy {token} to each compute node, and start an agent there.",
-                f"jobglass node --cluster {settings.clusters[0].name} --listen 0.0.0.0:9751 "
+                f"jobglass node --cluster {cluster.name} --listen 0.0.0.0:9751 "
                 f"--min-job-age {MIN_JOB_AGE} --token-file {shlex.quote(token)}",
             )
         )
-    if settings.clusters[0].usage_budget:
+    if cluster.usage_budget:
         account = f" --account {shlex.quote(getpass.getuser())}" if os.geteuid() else ""
         if owner:
             account = f" --account {owner.pw_name}"

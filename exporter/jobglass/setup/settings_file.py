@@ -11,6 +11,8 @@ import yaml
 
 from jobglass.errors import JobglassError
 from jobglass.files.install import DEFAULT_PATH as HELPER
+from jobglass.schedulers.protocol import Ability
+from jobglass.schedulers.registry import scheduler_class
 from jobglass.settings import Settings
 from jobglass.settings.loader import load_settings
 from jobglass.settings.secrets import ensure_secret
@@ -45,7 +47,9 @@ def settings_text(answers: Answers) -> str:
         reached_by = f"""\
     # Where the scheduler's commands are, and the variables that they need.
     {_line("bin_dir", cluster.bin_dir, "/opt/scheduler/bin")}
-    {_line("env", cluster.env, "{NAME: value}")}
+    {_line("env", cluster.env, "{NAME: value}")}"""
+    if Ability.POLLED_USAGE in scheduler_class(cluster.scheduler).abilities:
+        reached_by += f"""
     # Without agents: how many running jobs to ask Slurm's sstat about in each poll.
     {_line("usage_budget", cluster.usage_budget, "50")}"""
     return f"""\
