@@ -21,7 +21,7 @@ def test_a_full_scrape_has_exactly_the_catalogues_metrics_and_labels(tmp_path):
 
 
 def test_the_manual_lists_every_metric():
-    manual = (Path(__file__).parents[2] / "docs/agents.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text()
     for metric in METRICS:
-        labels = " ".join(f"`{label}`" for label in metric.labels[2:])
-        assert f"| `{metric.name}` | {labels} | {metric.help} |" in manual
+        labels = " ".join(metric.labels)
+        assert f"| `{metric.name}` | {metric.type} | {labels} | {metric.help} |" in manual

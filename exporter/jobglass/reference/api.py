@@ -14,10 +14,9 @@ from jobglass.reference.layout import GENERATED, page, table
 _REF = "#/components/schemas/{name}"
 _CONVENTIONS = """Every route is a GET that takes `Authorization: Bearer TOKEN` and `viewer=LOGIN`,
 and replies `{"rows": [...], "total": N, "as_of": TIME}`, with a `warning` when something is missing
-from the rows. Rows are flat, ids are strings, times are RFC 3339 in UTC, ratios run from 0 to 1
-(beyond where a job uses more than it was given), and unknown is null.
-An empty parameter counts as absent, as does `null` for an optional number, and
-an unknown one is ignored. `from` may not be later than `to`.
+from the rows. Rows are flat, ids are strings, times are RFC 3339 in UTC, ratios run from 0 to 1,
+and unknown is null. An empty parameter counts as absent, as does `null` for an optional number,
+and an unknown one is ignored. `from` may not be later than `to`.
 
 A bad parameter is a 400 with `{"error": REASON}`. Grafana discards the body of an error, so routes
 about one job answer an expected state, such as a log not yet written or a viewer who may not read

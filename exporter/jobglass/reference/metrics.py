@@ -6,8 +6,8 @@ from jobglass.reference.layout import GENERATED, page, table
 
 _TOP = f"""# Metrics
 
-Units are seconds and bytes. Ratios run from 0 to 1, and beyond where a job uses more than it was
-given. An unknown value has no sample, and an unknown label is empty, which Prometheus drops.
+Units are seconds and bytes. Ratios run from 0 to 1.
+An unknown value has no sample, and an unknown label is empty, which Prometheus drops.
 Scrape with `honor_labels: true`, so that a `cluster` label of your own
 does not push ours aside. {GENERATED}"""
 
@@ -22,9 +22,15 @@ series name the 20,000 largest owners of a cluster, and add the rest up with no 
 To aggregate efficiency, divide the sums of a ratio's two halves; do not average the ratio.
 A job that uses more than it was given has a ratio of 1, and its halves show by how much."""
 
+_AGENT = """## Node agent
+
+A job has at most 10 series on a node, and on a GPU node 3 more, plus 4 for each GPU that it uses.
+A cgroup that vanishes mid-read loses that job's sample. An unreadable file loses its own figures,
+and sets `jobglass_agent_source_up` to 0."""
+
 
 def markdown() -> str:
-    return page(_TOP, _SERVER, _table(server.METRICS), "## Node agent", _table(agent.METRICS))
+    return page(_TOP, _SERVER, _table(server.METRICS), _AGENT, _table(agent.METRICS))
 
 
 def _table(metrics: list[server.Metric] | tuple[agent.Metric, ...]) -> str:
