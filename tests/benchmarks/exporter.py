@@ -42,7 +42,18 @@ def settle(server):
 
 def cold(folder, commands):
     with serve(folder, commands, 3600) as server:
-        return cpu_seconds(settle(server))
+        return cpu_by_part(settle(server))
+
+
+def cpu_by_part(processes):
+    """Of the supervisor and the worker, and of the recorder, whose work no peer does."""
+    return cpu_seconds(processes[:2]), cpu_seconds(processes[2:])
+
+
+def add_cpu(figures, name, after, before, rounds=1):
+    live, history = ((a - b) / rounds for a, b in zip(after, before, strict=True))
+    figures[f"{name} refresh, CPU s"] = live + history
+    figures[f"{name} refresh without history, CPU s"] = live
 
 
 class Steps:
@@ -50,6 +61,7 @@ class Steps:
 
     def __init__(self, commands):
         self._commands, self._step = commands, 0
+        self.times = []  # when each poll began
 
     def next_poll(self):
         """Returns just as a poll has begun, which is the one moment that is the same each time."""
@@ -58,6 +70,7 @@ class Steps:
         polls = self._commands.calls().count("squeue")
         while self._commands.calls().count("squeue") == polls:
             time.sleep(0.01)
+        self.times.append(time.time())
         time.sleep(0.08)  # for the commands to read the step
 
 
@@ -68,8 +81,8 @@ def jobglass(folder, commands, jobs, rounds):
         cold(folder / f"first-{size.folder.name}", size)  # shows what to prepare
     commands.prepare(4 * rounds + 2)
     start_up = cold(folder / "start-up", empty)
-    figures = {"Start-up with no jobs, CPU s": start_up}
-    figures["Cold refresh, CPU s"] = cold(folder / "cold", commands) - start_up
+    figures = {"Start-up with no jobs, CPU s": sum(start_up)}
+    add_cpu(figures, "Cold", cold(folder / "cold", commands), start_up)
     with serve(folder / "steady", commands, interval) as server:
         processes, steps = settle(server), Steps(commands)
         assert server.get("/jobs", state="active", limit=1).json()["total"] == jobs
@@ -81,29 +94,26 @@ def jobglass(folder, commands, jobs, rounds):
                 steps.next_poll()
             return (len(commands.calls()) - before) / rounds
 
-        before = cpu_seconds(processes)
+        before = cpu_by_part(processes)
         figures["Commands per refresh"] = polls()
-        figures["Steady refresh, CPU s"] = (cpu_seconds(processes) - before) / rounds
+        add_cpu(figures, "Steady", cpu_by_part(processes), before, rounds)
         with measure.viewers(server.url, ["/metrics"], 0.02) as scrapes:
             polls()
         figures["Scrape, median ms"] = median([ms for _, ms in scrapes])
-        figures["Scrape while refreshing, p99 ms"] = percentile(busiest(scrapes), 0.99)
+        busy = interval / 4  # about how long a refresh takes
+        refreshing = [ms for at, ms in scrapes if any(0 <= at - t <= busy for t in steps.times)]
+        figures["Scrape while refreshing, p99 ms"] = percentile(refreshing, 0.99)
         with measure.viewers(server.url, tables(7), 1.4) as alone:
             polls()
         figures["500-row table, p95 ms"] = percentile([ms for _, ms in alone], 0.95)
         with measure.viewers(server.url, tables(20), 5) as crowd:
-            figures["Commands per refresh, 20 viewers"] = polls()
-        figures["The same with 20 viewers, p95 ms"] = percentile([ms for _, ms in crowd], 0.95)
+            polls()
+        figures["500-row table with 20 viewers, p95 ms"] = percentile([ms for _, ms in crowd], 0.95)
         figures["Peak memory, MB"] = measure.peak_megabytes(processes)
+        figures["Peak memory of the worker, MB"] = measure.peak_megabytes(processes[1:2])
         figures["Series"] = series(server.metrics().encode())
         assert not any(row["rejected"] or not row["up"] for row in server.rows("/health"))
     return figures
-
-
-def busiest(timings):
-    """The slowest tenth of the scrapes. A refresh fills more of the time than that."""
-    ordered = sorted(ms for _, ms in timings)
-    return ordered[-max(1, len(ordered) // 10) :]
 
 
 def series(body):

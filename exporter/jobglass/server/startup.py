@@ -1,5 +1,6 @@
 """Checks all that can be checked, with clear errors, and then serves."""
 
+import ctypes
 import fcntl
 import gc
 import logging
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 # long to get it back from a thread that is parsing.
 SWITCH_SECONDS = 0.0005
 GC_AFTER_OBJECTS = 200_000  # a refresh makes many short-lived tuples, and no cycles
+M_ARENA_MAX = -8
 LOCK_PATIENCE_SECONDS = 2  # for a server that is just going down
 
 
@@ -54,6 +56,7 @@ def run(
             from jobglass.metrics.exposition import Exposition
 
             sys.setswitchinterval(SWITCH_SECONDS)
+            _share_one_heap()
             gc.set_threshold(GC_AFTER_OBJECTS)
             site = Site(settings, folder)
             metrics = Exposition(site, extra_metrics)
@@ -69,6 +72,12 @@ def run(
             return Serving(app, site.stop)
 
         serve(_listen(settings.listen), settings.tls, start)
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap, and one thread cannot reuse what another has freed."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_ARENA_MAX, 1)
 
 
 def _lock(folder: Path) -> TextIO:

@@ -59,7 +59,8 @@ class StandInSlurm(StandIns):
 
     def scheduler(self, now=NOW, as_user=lambda user, argv, env: list(argv), **settings):
         cluster = ClusterSettings(name="lab", scheduler="slurm", bin_dir=self.bin_dir, **settings)
-        return Slurm(Context(cluster, Path(self.bin_dir), as_user=as_user, clock=lambda: now))
+        clock = now if callable(now) else lambda: now
+        return Slurm(Context(cluster, Path(self.bin_dir), as_user=as_user, clock=clock))
 
 
 def find(jobs, label):

@@ -181,3 +181,24 @@ def test_no_value_crashes_the_parser(at, field, value):
     for record in records.group(rows):
         job = record if isinstance(record, Rejected) else parser.parse(record)
         assert job is None or isinstance(job, Rejected) or job.ended
+
+
+def test_the_overlap_gives_a_record_again_only_if_it_changed_or_its_page_was_lost(slurm):
+    now = [NOW]
+    scheduler = slurm.scheduler(now=lambda: now[0])
+    slurm.change("sacct", "exit3", End=str(NOW - 10))
+
+    def poll(cursor):
+        now[0] += 30
+        page = scheduler.accounting(NOW, cursor)
+        return page.cursor, [job.exit_code for job in page.records if job.run_id == IDS["exit3"]]
+
+    first, codes = poll(None)
+    assert codes == [3]
+    second, codes = poll(first)
+    assert codes == []
+    slurm.change("sacct", "exit3", ExitCode="4:0")
+    assert poll(second)[1] == [4]
+    last, codes = poll(second)  # as after a failure to store
+    assert codes == [4]
+    assert poll(last)[1] == []

@@ -57,6 +57,7 @@ def main() -> None:
     settings = orders.settings
     history = History(database_url(settings, orders.data_dir))
     gc.freeze()
+    gc.set_threshold(50_000)  # a page makes many rows, and no cycles
     for cluster in settings.clusters:
         context = Context(cluster, orders.data_dir)
         report = orders.reports[cluster.name]

@@ -1,13 +1,15 @@
 """Asks slurmdbd, through sacct, for ended jobs."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
-from jobglass.model import Batch, Job, Rejected
+from jobglass.model import AccountingPage, Batch, Job, Rejected
 from jobglass.schedulers.protocol import Context
 from jobglass.schedulers.slurm import records
 from jobglass.schedulers.slurm.commands import Commands
 from jobglass.schedulers.slurm.config import Config
 from jobglass.schedulers.slurm.records import Record
+from jobglass.schedulers.windows import next_window
 
 STEP_FIELDS = ("Start", "End", "TotalCPU", "MaxRSS", "NTasks", "NNodes", "TRESUsageInTot")
 _FIELDS = (
@@ -32,6 +34,7 @@ class Accounting:
     def __init__(self, context: Context, commands: Commands, config: Callable[[], Config]) -> None:
         self._context, self._commands, self._config = context, commands, config
         self._offered: frozenset[str] | None = None
+        self._given: dict[str, set[int]] = {}  # by the last page's cursor, its records' hashes
 
     def offered(self, fields: Sequence[str]) -> list[str]:
         """Those that this release has."""
@@ -40,14 +43,36 @@ class Accounting:
             self._offered = frozenset(listed.decode(errors="replace").split())
         return [name for name in fields if name in self._offered]
 
-    def window(self, start: int, end: int) -> Batch[Job]:
-        """The attempts that ended in this time."""
-        batch = self._ended(["-S", f"uts{start}", "-E", f"uts{end}", "-s", _ENDED])
+    def page(self, since: int, cursor: str | None) -> AccountingPage:
+        """Windows overlap by many polls, so what the last page gave is not parsed or stored again.
+
+        Only a call with that page's cursor shows that it was not lost.
+        """
+        given, again = self._given.get(cursor or "", set()), set[int]()
+        page = next_window(
+            partial(self._window, given, again), since, cursor, self._context.clock()
+        )
+        self._given = {} if page.cursor == cursor else {page.cursor: again}
+        return page
+
+    def _window(self, given: set[int], again: set[int], start: int, end: int) -> Batch[Job]:
+        """The attempts that ended in this time, less those `given`. Notes them all in `again`."""
+        hashes: dict[str, int] = {}
+
+        def is_new(record: Record) -> bool:
+            key = hash(tuple(v for row in (record.row, *record.step_rows) for v in row.values()))
+            if key in given:
+                again.add(key)
+            hashes[_attempt(record)] = key
+            return key not in given
+
+        batch = self._ended(["-S", f"uts{start}", "-E", f"uts{end}", "-s", _ENDED], is_new)
         # sacct leaves out steps that ended before the window, and their usage with them.
         older = {j.attempt: j for j in batch.records if j.start_time and j.start_time <= start}
         whole = self.lookup(list(older.values()))
-        newer = [job for job in batch.records if job.attempt not in older]
-        return Batch(newer + whole.records, batch.rejected + whole.rejected)
+        jobs = [job for job in batch.records if job.attempt not in older] + whole.records
+        again.update(hashes[job.attempt] for job in jobs if job.attempt in hashes)
+        return Batch(jobs, batch.rejected + whole.rejected)
 
     def lookup(self, jobs: Sequence[Job]) -> Batch[Job]:
         found: Batch[Job] = Batch()
@@ -63,13 +88,13 @@ class Accounting:
         found = {}
         for ids, attempts in _in_calls(jobs):
             for record in records.group(self._commands.table([*_SACCT, "-j", ids], fields)):
-                if isinstance(record, Record):
-                    key = b"%s-%s" % (record.row["JobIDRaw"], record.row["Submit"])
-                    if (attempt := key.decode(errors="replace")) in attempts:
-                        found[attempt] = record
+                if isinstance(record, Record) and _attempt(record) in attempts:
+                    found[_attempt(record)] = record
         return found
 
-    def _ended(self, selection: Sequence[str]) -> Batch[Job]:
+    def _ended(
+        self, selection: Sequence[str], wanted: Callable[[Record], bool] = lambda _: True
+    ) -> Batch[Job]:
         fields = [*_FIELDS, *self.offered(_NEWER_FIELDS)]
         parser = records.Parser(self._context.cluster.name, self._config())
         settled = self._context.clock() - STEPS_GRACE_SECONDS
@@ -78,11 +103,17 @@ class Accounting:
         for record in records.group(self._commands.table([*_SACCT, *selection], fields)):
             if isinstance(record, Rejected):
                 rejected.append(record)
+            elif not wanted(record):
+                continue
             elif isinstance(job := parser.parse(record), Rejected):
                 rejected.append(job)
             elif job and not (record.unfinished_steps and (job.end_time or 0) > settled):
                 jobs[job.attempt] = job
         return Batch(list(jobs.values()), rejected)
+
+
+def _attempt(record: Record) -> str:
+    return (b"%s-%s" % (record.row["JobIDRaw"], record.row["Submit"])).decode(errors="replace")
 
 
 def _in_calls(jobs: Sequence[Job]) -> Iterator[tuple[str, set[str]]]:

@@ -39,7 +39,6 @@ from jobglass.schedulers.slurm.directives import directives
 from jobglass.schedulers.slurm.listing import Listing
 from jobglass.schedulers.slurm.paths import job_files
 from jobglass.schedulers.slurm.saved import read_saved
-from jobglass.schedulers.windows import next_window
 
 CONFIG_SECONDS = 600
 
@@ -160,7 +159,7 @@ class Slurm(Scheduler):
         return live_usage.poll(self._commands, self._config(), jobs, recorded)
 
     def accounting(self, since: int, cursor: str | None) -> AccountingPage:
-        return next_window(self._accounting.window, since, cursor, self._context.clock())
+        return self._accounting.page(since, cursor)
 
     def lookup(self, jobs: Sequence[Job]) -> Batch[Job]:
         return self._accounting.lookup(jobs)

@@ -140,6 +140,7 @@ def resources(tres: bytes) -> Resources:
     )
 
 
+@lru_cache(maxsize=1024)
 def gpus_in(gres: bytes) -> int:
     """The GPUs in gres:gpu:2, gres/gpu:h100=1 or gpu:a100:4(IDX:0,2-4),shard:8."""
     entries = re.sub(rb"\([^()]*\)", b"", gres).split(b",")
