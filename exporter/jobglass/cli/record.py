@@ -1,6 +1,7 @@
 """`jobglass record`."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
 
@@ -10,7 +11,6 @@ from jobglass.cli.options import config_option, one_cluster, settings_from, with
 from jobglass.errors import JobglassError
 from jobglass.schedulers.protocol import Context
 from jobglass.schedulers.registry import make_scheduler
-from jobglass.settings.loader import data_dir
 
 ADVICE = """\
 Users, groups, projects, job names, commands, paths, environments and e-mail addresses were
@@ -43,8 +43,10 @@ def record(config: Path | None, name: str | None, job_ids: tuple[str, ...], out:
     try:
         if out.exists() and any(out.iterdir()):
             raise JobglassError(f"{out} is not empty; choose another folder with --out")
-        context = Context(cluster, data_dir(settings))
-        found = survey(make_scheduler(context), context, job_ids)
+        # Not the server's data folder: a scheduler may keep notes there, which this would replace.
+        with TemporaryDirectory(prefix="jobglass-record-") as scratch:
+            context = Context(cluster, Path(scratch))
+            found = survey(make_scheduler(context), context, job_ids)
         if not found.exchanges:
             cause = found.problems[0][1] if found.problems else "this scheduler makes no calls"
             raise JobglassError(f"nothing to save: {cause}")
