@@ -14,6 +14,7 @@ REPLACED += ("stdout_path", "stderr_path")
 
 
 def record(folder, *clusters, options=()):
+    (folder / "servers-data").mkdir(exist_ok=True)
     settings = {"data_dir": "servers-data", "clusters": list(clusters)}
     (folder / "settings.yaml").write_text(yaml.safe_dump(settings))
     argv = ["record", "--config", str(folder / "settings.yaml"), "--out", str(folder / "out")]
@@ -28,7 +29,7 @@ def check_recording(folder, cluster, make_scheduler, monkeypatch, private, drift
     """Nothing private is left, and the recording still reads as the same jobs."""
     result = record(folder, cluster)
     assert result.exit_code == 0 and "before you send" in result.output, result.output
-    assert not (folder / "servers-data").exists()
+    assert not list((folder / "servers-data").iterdir())
     scheduler = make_scheduler()
     before, nodes = scheduler.jobs().records, scheduler.nodes().records
     words = {*private, *(job.user for job in before), *(job.work_dir for job in before)}
