@@ -68,7 +68,7 @@ def main(names):
             raise click.ClickException(f"needs {program}: apt-get install {program}")
     with (
         TemporaryDirectory(prefix="jobglass-pictures-") as folder,
-        demo_stack(folder) as (demo, prometheus),
+        demo_stack(folder, detailed_hours=DETAILED_SECONDS / 3600) as (demo, prometheus),
     ):
         draw(names or BOARDS, demo, prometheus.url, Path(folder))
 

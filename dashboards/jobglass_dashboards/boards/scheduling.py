@@ -33,10 +33,10 @@ FRACTION = f.Format(decimals=3)
 ONE_CLUSTER = "${ranked:csv}"  # priorities compare only within a cluster
 FIRST = [
     Column("state", "State", f.STATE, 110),
-    Column("job_id", "Job", width=105, link=TO_LIVE_JOB),
+    Column("job_id", "Job", width=100, grow=True, link=TO_LIVE_JOB),
     Column("name", "Name", width=100, grow=True),
     Column("task", "Task", width=52, link=to_board("task", "Open this task", time=RUN_TIME, **RUN)),
-    Column("user", "User", width=90),
+    Column("user", "User", width=100, grow=True),
 ]
 
 
@@ -71,8 +71,8 @@ def _allocation() -> Panel:
         "is read less often than the job list. Slurm has no factors for a job that is not in line.",
         "${state}",
         [
-            Column("queue", "Queue", width=80),
-            Column("reason", "Waiting for", f.REASON, 110),
+            Column("queue", "Queue", width=100, grow=True),
+            Column("reason", "Waiting for", f.REASON, 100, grow=True),
             _part("total", "Priority"),
             _part("age", "Age"),
             _part("fair_share", "Fair share"),

@@ -66,12 +66,12 @@ def _narrowing(field: str, width: int) -> Column:
 
 def _figure(field: str, title: str, format: f.Format, link: Link | None = None) -> Column:
     """As wide as its title."""
-    return Column(field, title, format, max(72, 16 + 7 * len(title)), link)
+    return Column(field, title, format, max(72, 26 + 7 * len(title)), link)
 
 
-CLUSTER = _narrowing("cluster", 105)
-QUEUE = _narrowing("queue", 95)
-PROJECT = _narrowing("project", 95)
+CLUSTER = _narrowing("cluster", 100)
+QUEUE = _narrowing("queue", 90)
+PROJECT = _narrowing("project", 90)
 ACTIVE = ("pending", "running", "suspended")
 ENDED = ("completed", "failed", "cancelled")
 
@@ -116,19 +116,19 @@ def _queues() -> Panel:
         CLUSTER,
         QUEUE,
         PROJECT,
-        Column("finish_seconds", "Done in", f.SECONDS, 95),
+        Column("finish_seconds", "Done in", f.SECONDS, 85),
         mine("pending"),
         ahead("next"),
         ahead("last"),
         mine("running"),
-        theirs("running", "Others running"),
+        theirs("running", "Others run."),
         mine("suspended"),
         theirs("suspended", "Others susp."),
         _figure("ended", "Ended, 1 h", _count(f.GOOD), _list(OWNER, _window(), state="ended")),
         theirs("ended", "Others ended", _window()),
-        Column("usual_run_seconds", "Usual run", f.SECONDS, 95),
-        Column("expected_finish", "Done by", f.TIME, 120),
-        Column("note", "Note", f.QUIET, 125, grow=True, wrap=True),
+        Column("usual_run_seconds", "Usual run", f.SECONDS, 85),
+        Column("expected_finish", "Done by", f.TIME, 115),
+        Column("note", "Note", f.QUIET, 110, grow=True, wrap=True),
     ]
     return table(
         10,
