@@ -83,6 +83,9 @@ def test_a_nodes_impossible_size_never_reaches_the_metrics(read):
 )
 def test_a_host_list_too_long_or_unreadable_has_no_names(ranges):
     assert expand_hosts(f"a,n[{ranges}]") == ()
+    for beside_digits in ("n21[-147483648]", "n999999[1-99]", "n[1-3]000000000"):
+        assert expand_hosts(beside_digits) == ()
+    assert expand_hosts("n1[08-09]") == ("n108", "n109")
     assert expand_hosts("r[1-2]n[08,10],x") == ("r1n08", "r1n10", "r2n08", "r2n10", "x")
 
 
