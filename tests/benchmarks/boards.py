@@ -1,4 +1,4 @@
-"""Times the routes of the efficiency, cluster and NOC dashboards on a large made-up site.
+"""Times the list dashboards' routes on a large made-up site.
 
     python -m tests.benchmarks.boards [--active 100000] [--ended 5000000] [--data-dir DIR]
 
@@ -22,6 +22,9 @@ from tests.support import FakeScheduler, make_site
 PRICES = (Price(cpu_hour=0.03, gb_hour=0.002, gpu_hour=2),)
 MONTH = f"from={(NOW - 30 * DAY) * 1000}"
 TODAY = f"from={(NOW - DAY) * 1000}"
+WORKLOAD = (
+    "summary queues clusters days flags reasons exits levels memory throughput throughput/queues"
+)
 REQUESTS = (
     "/noc/clusters",
     "/noc/conditions",
@@ -44,6 +47,17 @@ REQUESTS = (
             "/spread?",
             "/jobs?limit=25",
             "/jobs?limit=25&rank=cost",
+        )
+    ),
+    *(
+        f"{path}&{MONTH}"
+        for path in (
+            "/jobs?state=ended",
+            "/jobs/counts?",
+            "/options?of=user",
+            "/scheduling/jobs?cluster=north",
+            *(f"/scheduling/{what}?" for what in ("summary", "waits", "waits/trend")),
+            *(f"/workload/{what}?user=user0" for what in WORKLOAD.split()),
         )
     ),
 )
