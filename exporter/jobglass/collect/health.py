@@ -34,7 +34,7 @@ class SourceHealth(Struct, frozen=True, kw_only=True):
 
 
 def describe(error: Exception) -> str:
-    """An expected failure in its own words. A bug's text could hold anything, so it is not shown."""
+    """An expected failure in its own words. A bug's text could hold anything, so it is hidden."""
     if isinstance(error, JobglassError):
         return str(error)
     return f"internal error ({type(error).__name__}); see the server's log"

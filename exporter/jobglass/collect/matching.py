@@ -8,6 +8,7 @@ from jobglass.insight.position import jobs_ahead
 from jobglass.model import NO_NAME, Job, JobFilter, Sort
 from jobglass.model.efficiency import cpu_ratio, memory_ratio
 from jobglass.model.hosts import expand_hosts
+from jobglass.model.selection import searched_text
 
 
 def matching(jobs: Sequence[Job], wanted: JobFilter) -> Sequence[Job]:
@@ -39,12 +40,7 @@ def matching(jobs: Sequence[Job], wanted: JobFilter) -> Sequence[Job]:
         jobs = [job for job in jobs if job.nodes and node in expand_hosts(job.nodes)]
     if wanted.text:
         text = wanted.text.casefold()
-        jobs = [
-            job
-            for job in jobs
-            if text
-            in f"{job.job_id}\n{job.name}\n{job.user}\n{job.project or ''}\n{job.queue or ''}".casefold()
-        ]
+        jobs = [job for job in jobs if text in searched_text(job)]
     return jobs
 
 

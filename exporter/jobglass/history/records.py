@@ -19,6 +19,7 @@ from jobglass.model.efficiency import (
     wait_seconds,
 )
 from jobglass.model.hosts import expand_hosts
+from jobglass.model.selection import searched_text
 
 # A field is stored under its place in these lists, so never change them. A field that is not
 # listed is stored under its name.
@@ -171,7 +172,7 @@ def to_row(entry: Entry) -> tuple[Any, ...]:
         entry.awaited or None,
         entry.counted,
         entry.imported_at,
-        clean(f"{job.job_id}\n{job.name}\n{job.user}\n{project}\n{queue}").casefold(),
+        clean(searched_text(job)),
         clean(f",{','.join(hosts)},") if hosts else None,
         encode(job),
     )

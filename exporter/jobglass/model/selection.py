@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from jobglass.model.job import Job
 from jobglass.model.states import ExitReason, Flag, Reason, State
 
 NO_NAME = "(none)"  # in `projects` or `queues`, stands for the jobs that have none
@@ -33,6 +34,12 @@ class JobFilter(Struct, frozen=True, kw_only=True):
     def is_visible(self, user: str | None, project: str | None) -> bool:
         own = self.visible_to
         return own is None or user == own[0] or project in own[1]
+
+
+def searched_text(job: Job) -> str:
+    """What `JobFilter.text` is looked for in."""
+    project, queue = job.project or "", job.queue or ""
+    return f"{job.job_id}\n{job.name}\n{job.user}\n{project}\n{queue}".casefold()
 
 
 SORT_KEYS = (
