@@ -10,6 +10,7 @@ from jobglass.node import catalogue, host, procfs
 from jobglass.node.kernel import Faults
 from jobglass.reference.api import openapi
 from jobglass.schedulers.gridengine import markup
+from jobglass.schedulers.gridengine.shares import parse_licences
 from jobglass.schedulers.gridengine.values import timestamp
 from jobglass.settings.loader import load_settings
 from tests.fuzz.catalogue import load
@@ -137,3 +138,9 @@ def test_every_route_treats_a_time_range_as_the_document_says(tmp_path):
 def test_an_address_that_is_too_long_gets_a_documented_status(demo):
     assert demo.get("/job/files", path="é" * 2000).status_code == 414
     assert "414" in openapi()["paths"]["/job/files"]["get"]["responses"]
+
+
+def test_more_licences_free_than_exist_leaves_their_use_unknown():
+    host = b"<host name='global'><resourcevalue name='cfd'>5.000000</resourcevalue></host>"
+    replies = [parse_licences([b"<qhost>" + host + b"</qhost>"], {"cfd": n}) for n in (2, 7)]
+    assert [reply.records[0].used for reply in replies] == [None, 2]

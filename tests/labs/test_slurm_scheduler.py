@@ -176,5 +176,10 @@ def test_acting_on_a_range_spares_the_running_task(slurm, submit):
 def test_a_held_task_is_not_folded_into_its_range(slurm_lab, slurm, submit):
     run_id = submit("true", "--array=1-9", "--begin=now+1day")
     slurm_lab.run("scontrol", "hold", f"{run_id}_5")
-    jobs = [job for job in slurm.jobs().records if job.array_id == run_id]
-    assert {(job.task_count, job.reason) for job in jobs} == {(1, "held"), (8, "begin_time")}
+
+    def reasons():
+        return {(j.task_count, j.reason) for j in slurm.jobs().records if j.array_id == run_id}
+
+    # Slurm gives the range its reason in the next scheduling pass.
+    wait_for(lambda: (8, "other") not in reasons(), 90)
+    assert reasons() == {(1, "held"), (8, "begin_time")}

@@ -25,9 +25,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning
 HOUR = 3600
 
 
-def killed_during(work, rng):
-    """Runs `work` in a child that is killed in or near a randomly chosen SQL statement."""
-    fatal, delay = rng.randrange(60), rng.choice((0, rng.uniform(0, 0.003)))
+def killed_during(work, rng, within):
+    """Runs `work` in a child that is killed in or near one of its first SQL statements."""
+    fatal, delay = rng.randrange(within), rng.choice((0, rng.uniform(0, 0.003)))
     if pid := os.fork():
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGKILL
     statements = itertools.count()
@@ -81,11 +81,11 @@ def test_during_ingest(history_url, kills, monkeypatch):
         progress = []
         for _ in range(kills):
             history.close()
-            assert killed_during(ingest, rng)
+            assert killed_during(ingest, rng, within=130)  # starting, and a few pages
             jobs = all_jobs(history)
             assert counters(history) == counted(jobs)
             progress.append(len(jobs))
-        assert progress == sorted(progress) and progress[0] < progress[-1]
+        assert progress == sorted(progress) and len(set(progress)) > kills // 3
         ingest()
         assert sorted(job.attempt for job in all_jobs(history)) == sorted(
             j.attempt for j in records
@@ -102,7 +102,7 @@ def test_during_import(history_url, kills, tmp_path, monkeypatch):
             # Each file overlaps the one before, and is long enough to be killed in.
             file = importer.write("jobs", sacct_lines(range(50 * round_, 50 * round_ + 60)))
             history.close()
-            assert killed_during(lambda file=file: importer.run(file), rng)
+            assert killed_during(lambda file=file: importer.run(file), rng, within=60)
             there = len(all_jobs(history))
         monkeypatch.undo()
         count = 50 * kills + 10

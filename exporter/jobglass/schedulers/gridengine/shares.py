@@ -42,8 +42,8 @@ def parse_licences(chunks: Iterable[bytes], totals: Mapping[str, int]) -> Batch[
                     free[entry.get("name")] = int(values.number((entry.text or "").split("(")[0]))
             except ValueError as error:
                 batch.rejected.append(Rejected(f"the global host in qhost: {error}"))
-    batch.records = [
-        Licence(feature=name, total=total, used=total - free[name] if name in free else None)
-        for name, total in totals.items()
-    ]
+    for name, total in totals.items():
+        # More can be free than the total that was read earlier, if an admin has just raised it.
+        used = total - free[name] if name in free and free[name] <= total else None
+        batch.records.append(Licence(feature=name, total=total, used=used))
     return batch
