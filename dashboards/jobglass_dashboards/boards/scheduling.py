@@ -123,7 +123,7 @@ def _waits() -> list[Panel]:
     pending = to_queue("user", "project", state="pending", **where)
     held = (
         "A wait runs from when the job could start, so time on hold or behind a dependency is left "
-        "out wherever the scheduler records it."
+        "out wherever the scheduler records it or a poll saw it."
     )
     return [
         table(

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from jobglass.collect.carry import carry_over
 from jobglass.collect.health import SourceHealth
 from jobglass.collect.listing import Listing
 from jobglass.collect.live_usage import LiveUsage
@@ -137,19 +138,20 @@ class Cluster:
         before = self._listed
         self._listed = dict(zip(map(id, jobs), jobs, strict=True))
         new = [job for key, job in self._listed.items() if not before.pop(key, None)]
-        left = {job.attempt for job in before.values()}
+        left = {job.attempt: job for job in before.values()}
         for attempt in left:
             self._started.pop(attempt, None)
         waiting = []
         for job in new:
-            left.discard(job.attempt)
+            if old := left.pop(job.attempt, None):
+                carry_over(old, job, int(self.snapshot.as_of or 0))
             if job.state is State.PENDING:
                 # Not on a copy, which would miss the drift of its priority.
                 job.flags = flags_of(job, self._flag_settings, None)
                 waiting.append(job)
             else:
                 self._started[job.attempt] = job
-        return waiting, left
+        return waiting, set(left)
 
     def _reading_usage(self, source: str) -> Read:
         def read() -> list[Rejected]:

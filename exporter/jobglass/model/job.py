@@ -43,8 +43,8 @@ class TaskCounts(Struct, frozen=True, kw_only=True, gc=False):
 class Job(Struct, kw_only=True, gc=False, omit_defaults=True):
     """One attempt of one job or array task, or a range of array tasks that wait together.
 
-    Treat it as frozen. The one exception is the scheduler package that made it, which may
-    overwrite the four drifting fields in place, so that a poll need not rebuild every job.
+    Treat it as frozen. So that a poll need not rebuild every job, the scheduler package that made
+    it may overwrite the four drifting fields, and the poller fills a few gaps on first sight.
     """
 
     cluster: str
