@@ -12,14 +12,12 @@ from pathlib import Path
 import pytest
 
 from tests.api.private import job_keys, unzip
+from tests.labs.unprivileged import ACCOUNT, PYTHON, packages
 from tests.support import Server, free_port, need, wait_for
 from tests.support.servers import Process
 
 pytestmark = pytest.mark.lab
 
-ACCOUNT = "nobody"  # the server's
-# The tests' own Python may be in root's home. This one reads its packages through PYTHONPATH.
-PYTHON = f"/usr/bin/python3.{sys.version_info.minor}"
 SMALL = ("--cpus-per-task=1", "--mem=20M", "--time=5")
 WORK = """\
 umask 077
@@ -44,7 +42,7 @@ def start_with_helper(stack, folder, **settings):
     need(PYTHON, "python3")
     account = pwd.getpwnam(ACCOUNT)
     settings["access"] = {"admins": ["labadmin"], "control": True, "helper": str(folder / "helper")}
-    env = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path[1:])), "HOME": str(folder)}
+    env = {"PYTHONPATH": packages(), "HOME": str(folder)}
     server = Server(folder, settings, env=env, user=ACCOUNT, group=account.pw_gid, cwd="/")
     server.options["extra_groups"] = []
     server.argv[0] = PYTHON

@@ -7,7 +7,6 @@ stand-in; tests/doctor/test_grafana.py breaks its links.
 import os
 import pwd
 import re
-import sys
 import tempfile
 import textwrap
 from contextlib import ExitStack, contextmanager
@@ -16,6 +15,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.labs.unprivileged import ACCOUNT, PYTHON, packages
 from tests.node.fakes import Agent
 from tests.support import Prometheus, free_port, need, wait_for
 from tests.support.commands import Diagnosis, jobglass
@@ -23,10 +23,6 @@ from tests.support.grafana import Grafana
 from tests.support.servers import Process
 
 pytestmark = pytest.mark.lab
-
-ACCOUNT = "nobody"  # the server's
-# The tests' own Python may be in root's home. This one reads its packages through PYTHONPATH.
-PYTHON = f"/usr/bin/python3.{sys.version_info.minor}"
 
 
 class Chain:
@@ -55,7 +51,7 @@ class Chain:
         self.install_helper()
 
         self.server.argv = [PYTHON, "-m", "jobglass", "serve", "--config", self.config]
-        env = {"PATH": os.defpath, "PYTHONPATH": os.pathsep.join(filter(None, sys.path[1:]))}
+        env = {"PATH": os.defpath, "PYTHONPATH": packages()}
         group = pwd.getpwnam(ACCOUNT).pw_gid
         self.server.options = {
             "env": env,
