@@ -11,6 +11,7 @@ from jobglass.node.kernel import Faults
 from jobglass.reference.api import openapi
 from jobglass.schedulers.gridengine import markup
 from jobglass.schedulers.gridengine.shares import parse_licences
+from jobglass.schedulers.gridengine.submissions import to_usage
 from jobglass.schedulers.gridengine.values import timestamp
 from jobglass.settings.loader import load_settings
 from tests.fuzz.catalogue import load
@@ -144,3 +145,20 @@ def test_more_licences_free_than_exist_leaves_their_use_unknown():
     host = b"<host name='global'><resourcevalue name='cfd'>5.000000</resourcevalue></host>"
     replies = [parse_licences([b"<qhost>" + host + b"</qhost>"], {"cfd": n}) for n in (2, 7)]
     assert [reply.records[0].used for reply in replies] == [None, 2]
+
+
+@pytest.mark.parametrize("empty", ["state", "JB_owner"])
+def test_a_grid_engine_job_with_no_state_or_owner_costs_only_itself(read, empty):
+    rows = row(1, **{empty: ""}) + row(2)
+    replies = ("jobs", f"<job_info>{rows}</job_info>", "<unknown_jobs></unknown_jobs>")
+    found = read("gridengine-xml", NEXT.join(map(str.encode, replies)))
+    assert [job.job_id for job in found if isinstance(job, Job)] == ["2"]
+
+
+def test_negative_grid_engine_usage_is_unknown(read):
+    rows = row(1, "r", cpu_usage=-1)
+    replies = ("jobs", f"<job_info>{rows}</job_info>", "<unknown_jobs></unknown_jobs>")
+    (job,) = read("gridengine-xml", NEXT.join(map(str.encode, replies)))
+    assert job.usage is None
+    assert to_usage([{"cpu": -1, "maxvmem": -5}]) is None
+    assert to_usage([{"cpu": 2, "maxvmem": 0.5}]).peak_memory_bytes is None

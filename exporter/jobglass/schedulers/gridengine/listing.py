@@ -200,7 +200,7 @@ class Listing:
 
 
 def _usage(row: Row, detailed: Usage | None) -> Usage | None:
-    if detailed is None and row.cpu_seconds is not None:
+    if detailed is None and row.cpu_seconds is not None and row.cpu_seconds >= 0:
         return Usage(cpu_seconds=row.cpu_seconds, cpu_source=UsageSource.SCHEDULER)
     return detailed
 

@@ -57,6 +57,8 @@ def _parse_row(block: bytes) -> Row:
     start_time = values.timestamp(row.get("JAT_start_time"))
     if not (submit_time or start_time):
         raise ValueError("it has neither a submission time nor a start time")
+    if not (row.get("state") and row.get("JB_owner")):
+        raise ValueError("it has no state or no owner")
     environments = element.findall("granted_pe") + element.findall("requested_pe")
     waits_for = [
         f"{option} {','.join(names)}"

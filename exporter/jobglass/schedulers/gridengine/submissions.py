@@ -96,19 +96,20 @@ def task_usage(task: Element) -> list[dict[str, float]]:
 def to_usage(parts: list[dict[str, float]]) -> Usage | None:
     def total(name: str) -> float | None:
         found = [part[name] for part in parts if name in part]
-        return sum(found) if found else None
+        return sum(found) if found and min(found) >= 0 else None
 
     # Without resident sizes, which only later editions report, there is only address space.
     resident = bool(total("maxrss"))
     cpu = total("cpu")
-    now, peak = map(total, ("rss", "maxrss") if resident else ("vmem", "maxvmem"))
+    sizes = ("rss", "maxrss") if resident else ("vmem", "maxvmem")
+    now, peak = (int(total(name) or 0) for name in sizes)
     if cpu is None and not peak:
         return None
     return Usage(
         cpu_seconds=cpu,
         cpu_source=None if cpu is None else UsageSource.SCHEDULER,
-        memory_bytes=int(now) if now else None,
-        peak_memory_bytes=int(peak) if peak else None,
+        memory_bytes=now or None,
+        peak_memory_bytes=peak or None,
         memory_is_upper_bound=bool(peak) and not resident,
         memory_source=UsageSource.SCHEDULER if peak else None,
     )
