@@ -156,7 +156,7 @@ def test_a_grid_engine_job_with_no_state_or_owner_costs_only_itself(read, empty)
 
 
 def test_negative_grid_engine_usage_is_unknown(read):
-    rows = row(1, "r", cpu_usage=-1)
+    rows = row(1, "r", cpu_usage=-1, JB_submission_time="2026-01-01T00:00:00")
     replies = ("jobs", f"<job_info>{rows}</job_info>", "<unknown_jobs></unknown_jobs>")
     (job,) = read("gridengine-xml", NEXT.join(map(str.encode, replies)))
     assert job.usage is None
