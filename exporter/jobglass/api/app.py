@@ -13,7 +13,14 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
 from jobglass.api import routes
 from jobglass.api.access import Access
-from jobglass.api.endpoint import ENDPOINTS, PREFIX, Endpoint, Explained, answer, require_token
+from jobglass.api.endpoint import (
+    ENDPOINTS,
+    PREFIX,
+    Endpoint,
+    Explained,
+    answer,
+    require_scrape_token,
+)
 from jobglass.collect.site import Site
 from jobglass.errors import JobglassError, NotOffered
 from jobglass.metrics.exposition import Exposition
@@ -42,9 +49,8 @@ def create_app(site: Site, token: str, metrics: Exposition) -> Flask:
     for path, route in ENDPOINTS.items():
         app.add_url_rule(PREFIX + path, f"api{path.replace('.', '_')}", partial(_api, route, token))
     token_file = site.settings.metrics.token_file
-    scrape_token = read_secret(token_file) if token_file else None
-    app.extensions["scrape_token"] = scrape_token
-    app.add_url_rule("/metrics", "metrics", partial(_metrics, metrics, scrape_token))
+    app.extensions["scrape_token"] = read_secret(token_file) if token_file else None
+    app.add_url_rule("/metrics", "metrics", partial(_metrics, metrics))
     app.register_error_handler(Exception, _error)
     # A proxy may pass the sub-path on or strip it. Both work.
     if sub_path := urlsplit(site.settings.public_url or "").path.rstrip("/"):
@@ -61,9 +67,8 @@ def _api(route: Endpoint, token: str) -> Response:
     return _json(answer(route, request, token))
 
 
-def _metrics(metrics: Exposition, token: str | None) -> Response:
-    if token:
-        require_token(request, token)
+def _metrics(metrics: Exposition) -> Response:
+    require_scrape_token(request)
     gzip = request.accept_encodings.quality("gzip") > 0
     headers = {"Vary": "Accept-Encoding"} | ({"Content-Encoding": "gzip"} if gzip else {})
     return Response(metrics.body(gzip=gzip), headers=headers, content_type=METRICS_TYPE)

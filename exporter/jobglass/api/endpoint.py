@@ -150,6 +150,12 @@ def require_token(request: Request, token: str) -> None:
         raise Unauthorized("Send the token as `Authorization: Bearer TOKEN`.")
 
 
+def require_scrape_token(request: Request) -> None:
+    """Guards what Prometheus reads, if the site has set a token for that."""
+    if token := current_app.extensions["scrape_token"]:
+        require_token(request, token)
+
+
 def answer(route: Endpoint, request: Request, token: str) -> Page[Any]:
     require_token(request, token)
     logins = request.args.getlist("viewer")

@@ -1,9 +1,9 @@
 """Prometheus's HTTP service discovery for the node agents, from the schedulers' node lists."""
 
-from flask import Blueprint, Response, current_app, jsonify, request
+from flask import Blueprint, Response, jsonify, request
 from werkzeug.exceptions import NotFound, ServiceUnavailable
 
-from jobglass.api.endpoint import current_site, names, require_token
+from jobglass.api.endpoint import current_site, names, require_scrape_token
 from jobglass.model import NodeState
 from jobglass.schedulers.protocol import Ability
 
@@ -15,8 +15,7 @@ blueprint = Blueprint("discovery", __name__)
 @blueprint.get(PATH)
 def agents() -> Response:
     """One target for each node that is not powered down. `cluster` is a comma list."""
-    if token := current_app.extensions["scrape_token"]:
-        require_token(request, token)
+    require_scrape_token(request)
     site, wanted = current_site(), names(request.args.get("cluster", ""))
     if wanted and not wanted <= site.clusters.keys():
         raise NotFound(f"cluster: expected one of {', '.join(site.clusters)}")
